@@ -30,6 +30,7 @@ NOTES = {
     "config": "The controller's configuration file, ClearML's queues included: docs/controller.md.",
     "files": "Files to put beside it, by name, such as a pod template for ClearML.",
     "clearmlSecret": "A Secret in muster's namespace with the CLEARML_* variables, if any.",
+    "historySecret": "A Secret in muster's namespace whose `url` names PostgreSQL, if any.",
     "resetValues": "If true, an upgrade keeps no value that it is not given, as GitOps needs.",
 }
 # Helm cannot tell a default in values.yaml from a value that was given, so those are comments.
@@ -90,6 +91,7 @@ def _helpers() -> str:
         "files": deployment.FILES,
         "configFile": CONFIG_FILE,
         "container": installed_values.CONTAINER,
+        "historyUrl": installation.HISTORY_URL,
         "ofPod": installed_values.OF_POD,
         "ofContainer": installed_values.OF_CONTAINER,
         "lease": installation.LEASE,

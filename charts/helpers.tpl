@@ -37,6 +37,13 @@
       {{- range $container.envFrom | default list | reverse -}}
         {{- with .secretRef -}}{{- $_ := set $values "clearmlSecret" .name -}}{{- end -}}
       {{- end -}}
+      {{- range $container.env | default list -}}
+        {{- if eq .name $facts.historyUrl -}}
+          {{- with dig "valueFrom" "secretKeyRef" "name" "" . -}}
+            {{- $_ := set $values "historySecret" . -}}
+          {{- end -}}
+        {{- end -}}
+      {{- end -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

@@ -47,3 +47,16 @@ groups:
         annotations:
           summary: Jobs keep losing their machines.
           description: The controller's log names the nodes, under the reason MachineFault.
+      - alert: MusterHistoryIsBehind
+        expr: muster_history_up == 0 or muster_history_lag_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The history is not being written. Jobs are not affected.
+          description: The controller's log gives the database's error.
+      - alert: MusterHistoryLosesJobs
+        expr: increase(muster_history_dropped_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some jobs will be missing from the history.
+          description: Bring the database back. If it is up, the controller's log names the jobs.

@@ -35,5 +35,8 @@
 ## A Secret in muster's namespace with the CLEARML_* variables, if any.
 # clearmlSecret: clearml
 
+## A Secret in muster's namespace whose `url` names PostgreSQL, if any.
+# historySecret: muster-history
+
 ## If true, an upgrade keeps no value that it is not given, as GitOps needs.
 # resetValues: false

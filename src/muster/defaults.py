@@ -21,6 +21,9 @@ RESERVE_AFTER = 10 * _MINUTE
 MIN_RUN_TIME = 0
 ASSUMED_RUN_TIME = 12 * _HOUR
 
+# The history.
+RETENTION = 365 * 24 * _HOUR
+
 # Leader election.
 LEASE_NAMESPACE = "kube-system"
 LEASE_DURATION = 12

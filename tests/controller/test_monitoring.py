@@ -179,6 +179,7 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
     assert set(documented_metrics()) == {*dict(kueues_metrics()), "kueue_build_info"}
     for file in ("monitoring/dashboard.json", "monitoring/alerts.yaml", "docs/monitoring.md"):
         named = set(re.findall(r"\b(?:kueue|muster)_\w+[a-z]\b", (ROOT / file).read_text()))
+        named -= {name for name in named if name.startswith("muster_history_")}  # test_history.py
         assert set() < named <= {sample.name for sample in after.samples}, file
     lines = [json.loads(line) for line in controller.log.splitlines()]
     (fault,) = (line for line in lines if line.get("reason") == "MachineFault")

@@ -30,6 +30,7 @@ EVERYTHING = {
     },
     "files": {"pod.yaml": TEMPLATE},
     "clearmlSecret": "keys",
+    "historySecret": "database",
 }
 
 

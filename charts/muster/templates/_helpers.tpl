@@ -19,6 +19,7 @@
     "config": {},
     "files": {},
     "clearmlSecret": "clearml",
+    "historySecret": "muster-history",
     "resetValues": false
   },
   "name": "muster",
@@ -26,6 +27,7 @@
   "files": "muster-files",
   "configFile": "config.yaml",
   "container": "controller",
+  "historyUrl": "MUSTER_HISTORY_URL",
   "ofPod": [
     "nodeSelector",
     "tolerations",
@@ -126,6 +128,13 @@
       {{- end -}}
       {{- range $container.envFrom | default list | reverse -}}
         {{- with .secretRef -}}{{- $_ := set $values "clearmlSecret" .name -}}{{- end -}}
+      {{- end -}}
+      {{- range $container.env | default list -}}
+        {{- if eq .name $facts.historyUrl -}}
+          {{- with dig "valueFrom" "secretKeyRef" "name" "" . -}}
+            {{- $_ := set $values "historySecret" . -}}
+          {{- end -}}
+        {{- end -}}
       {{- end -}}
     {{- end -}}
   {{- end -}}

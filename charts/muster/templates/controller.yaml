@@ -128,6 +128,12 @@ spec:
         env:
         - name: TMPDIR
           value: /scratch
+        - name: MUSTER_HISTORY_URL
+          valueFrom:
+            secretKeyRef:
+              name: {{ $values.historySecret | toJson }}
+              key: url
+              optional: true
         envFrom:
         - secretRef:
             name: {{ $values.clearmlSecret | toJson }}

@@ -37,6 +37,7 @@ async def start(
     if not cluster.is_up():
         say("starting the local cluster")
     controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]
+    controller += ["--history", str(cluster.history())]
     controller += ["--config", str(config)] if config else []
     started = await cluster.up(
         nodes=nodes,

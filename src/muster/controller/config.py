@@ -76,6 +76,10 @@ class Planning(Model):
     assumed_run_time: str = f"{defaults.ASSUMED_RUN_TIME}s"
 
 
+class HistorySettings(Model):
+    retention: str = f"{defaults.RETENTION}s"
+
+
 class LeaderElection(Model):
     resource_namespace: str = defaults.LEASE_NAMESPACE
     lease_duration: str = f"{defaults.LEASE_DURATION}s"
@@ -91,6 +95,7 @@ class Settings(Model):
     placement: Placement = field(default_factory=Placement)
     planning: Planning = field(default_factory=Planning)
     recovery: Recovery = field(default_factory=Recovery)
+    history: HistorySettings = field(default_factory=HistorySettings)
     clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
     ownerless_eviction_timeout: str = f"{defaults.OWNERLESS_EVICTION_TIMEOUT}s"
     max_termination_grace_period: str = f"{defaults.MAX_TERMINATION_GRACE_PERIOD}s"
@@ -156,6 +161,12 @@ class Settings(Model):
         names = self.fair_sharing.preemption_strategies or _STRATEGIES
         return tuple(_STRATEGIES[name] for name in names)
 
+    def retention(self) -> float:
+        name = "history.retention"
+        if not (seconds := parse_duration_or_never(self.history.retention, name)):
+            raise BadField(f"{name} is zero; write how long to keep a deleted job, or never")
+        return seconds
+
     def lease_seconds(self) -> int:
         seconds = parse_duration(
             self.leader_election.lease_duration, "leaderElection.leaseDuration"
@@ -198,6 +209,7 @@ def parse(body: Json) -> Settings:
     settings.recovery_config()
     settings.queue_config()
     settings.timing()
+    settings.retention()
     settings.lease_seconds()
     return settings
 

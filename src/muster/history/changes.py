@@ -103,7 +103,7 @@ def wait_of(workload: Workload | None) -> Wait | None:
 def merge(stored: Entry | None, change: Change) -> Entry:
     new = change.record
     if stored is None:
-        stored = Entry(JobRecord(new.job), Wait(UNKNOWN_WAIT, seconds(new.job.created_at)))
+        stored = Entry(new, Wait(UNKNOWN_WAIT, seconds(new.job.created_at)))
     old = stored.record
     by_number = {each.number: each for each in (*old.attempts, *new.attempts)}
     attempts = _one_at_a_time(by_number[number] for number in sorted(by_number)[-MOST_ATTEMPTS:])
@@ -111,6 +111,8 @@ def merge(stored: Entry | None, change: Change) -> Entry:
     # An ended job's pods and Workload may be deleted before it is, and they knew how it ended.
     knew_more = old.job.ended and old.job.finished_at and not new.job.finished_at
     base = old if change.jobless or (new.job.ended and knew_more) else new
+    if change.jobless and not base.job.ended:
+        base = replace(base, job=replace(base.job, reason=VANISHED))
     record = replace(
         base,
         cluster_queue=base.cluster_queue or new.cluster_queue,
@@ -130,8 +132,8 @@ def vanished(stored: Entry, last_seen: float) -> Entry:
     """The entry of a job that went unseen. It is taken to have lasted until it was last seen."""
     record, job = stored.record, stored.record.job
     at = record.deleted_at or moment(max(last_seen, seconds(job.created_at)), exact=True)
-    if not (job.ended or record.deleted_at):
-        job = replace(job, cause=Cause.UNKNOWN, reason=VANISHED)
+    if not job.ended:
+        job = replace(job, reason=VANISHED)
     record = _deleted(replace(record, job=job, deleted_at=at), at, settled=True)
     return Entry(record, stored.wait)
 

@@ -48,12 +48,13 @@ class Charge(NamedTuple):
 
 
 def charges_of(record: JobRecord) -> list[Charge]:
-    job, charges = record.job, []
+    job, charges = record.job, list[Charge]()
     for attempt in record.attempts:
         is_last = job.ended and attempt is record.attempts[-1]
         owner = attempt.queue or record.cluster_queue, job.namespace, job.user or ""
-        periods = _periods(attempt, is_last=is_last) if attempt.admitted_at else ()
-        charges += (Charge(attempt.number, *owner, *period) for period in periods)
+        if attempt.admitted_at:
+            for kind, gpus, start, end in _periods(attempt, is_last=is_last):
+                charges.append(Charge(attempt.number, *owner, kind, gpus, start, end))
     return charges
 
 

@@ -71,6 +71,10 @@ class Client:
         fenced._seconds_left = lambda: min(self._seconds_left(), seconds_left())
         return fenced
 
+    def may_write(self) -> bool:
+        """Whether its fence is still open. Any thread may ask."""
+        return self._seconds_left() > 0
+
     async def read(
         self, path: str, into: type[_T], query: Query | None = None, *, intact: bool = False
     ) -> _T:

@@ -95,6 +95,8 @@ class Informer(Generic[T]):
     def __init__(self, resource: Resource, read: Callable[[bytes], T]) -> None:
         self.resource = resource
         self.position = 0  # the watch has delivered everything up to this version
+        # Gets each object with its JSON, before the informer takes it in. It must not raise.
+        self.on_decode: Callable[[T, bytes], None] = lambda stored, body: None
         self._read = read
         self._objects: dict[Key, T] = {}
         self._indexes: list[Index[T]] = []
@@ -195,12 +197,14 @@ class Informer(Generic[T]):
     def decode(self, body: bytes) -> T | None:
         """None if the object cannot be read: it counts as absent, and holds up no other."""
         try:
-            return nesting.decode(self._read, body)
+            stored = nesting.decode(self._read, body)
         except Exception as error:
             key = key_of(_decode_envelope(body))
             bug = not isinstance(error, msgspec.DecodeError)
             log.error("cannot read %s %s: %s", self.resource, key, error, exc_info=bug)
             return None
+        self.on_decode(stored, body)
+        return stored
 
     def _forget_unwatched(self) -> None:
         """Drop objects from replies that the watch has passed without reporting them.

@@ -31,6 +31,10 @@ def kubeconfig() -> Path:
     return Layout(home()).kubeconfig
 
 
+def history() -> Path:
+    return Layout(home()).history
+
+
 def is_up() -> bool:
     return Layout(home()).is_up()
 

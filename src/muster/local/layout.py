@@ -38,6 +38,11 @@ class Layout:
         return self.folder / "files"
 
     @property
+    def history(self) -> Path:
+        """The controller's SQLite database."""
+        return self.folder / "history.db"
+
+    @property
     def mount_points(self) -> Path:
         """Lists the paths that were made for pods, to be removed again."""
         return self.folder / "mount-points.json"

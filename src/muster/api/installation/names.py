@@ -19,6 +19,7 @@ WEBHOOK = "muster-service"
 HISTORY = "history.muster.local/v1"
 AGGREGATED = (HISTORY,)  # the API versions that the controller may serve through the API server
 API_PRIORITY = 100  # below every other group, so that kubectl takes no one else's name for ours
+HISTORY_URL = "MUSTER_HISTORY_URL"  # the controller's variable that names its database
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}
 LABELS = {"app.kubernetes.io/name": NAME} | MANAGED_BY
 

@@ -5,11 +5,14 @@ import asyncio.sslproto
 import contextlib
 import gc
 import logging
+import os
 import re
 import signal
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from muster.api.installation.names import HISTORY_URL
 from muster.cli import connection
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
@@ -18,6 +21,9 @@ from muster.controller import logs
 from muster.controller.runtime import main
 from muster.controller.runtime.decision_thread import Stuck
 from muster.kube.resource import Key
+
+if TYPE_CHECKING:
+    from muster.history.service import History
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +39,7 @@ async def controller(
     clearml_template: Path | None,
     webhook_service: str | None,
     aggregated_api: str | None,
+    history_at: str | None,
     no_webhook: bool,
     leader_elect: bool,
     log_format: str,
@@ -50,6 +57,7 @@ async def controller(
     logs.start(as_json=log_format == "json")
     settings = controller_config.load(config, placement)
     clearml = controller_config.load_clearml(settings, config, clearml_queues, clearml_template)
+    history = _history(history_at, settings)
     gc.set_threshold(main.GC_THRESHOLD)
     _shrink_tls_buffers()
     access = await connection.ensure_cluster(target)
@@ -63,6 +71,7 @@ async def controller(
             behind=service,
             api_address=api_address,
             clearml=clearml,
+            extension=history,
         )
     )
 
@@ -80,6 +89,22 @@ async def controller(
         log.exception("ending, so that a standby or a new process can take over")
         code = 1
     return code
+
+
+def _history(option: str | None, settings: controller_config.Settings) -> "History | None":
+    """Only a controller that has a database pays for importing its libraries."""
+    if option and re.search(r"://[^/]*:.*@|[?&]password=", option):
+        raise CommandError(
+            "--history has a password, which every user of this machine could read; "
+            f"put the URL in ${HISTORY_URL} instead"
+        )
+    if option and "://" not in option:
+        option = str(Path(option).absolute())
+    if not (url := option or os.environ.get(HISTORY_URL, "").strip()):
+        return None
+    from muster.history.service import History
+
+    return History(url, settings.retention())
 
 
 def _shrink_tls_buffers() -> None:

@@ -141,6 +141,13 @@ async def controller(
     clearml_template: Annotated[
         Path | None, Option(metavar="FILE", help="A Pod or Job for ClearML's tasks to run in.")
     ] = None,
+    history: Annotated[
+        str | None,
+        Option(
+            metavar="URL|FILE",
+            help="Keep a history in PostgreSQL or a SQLite file. Default: $MUSTER_HISTORY_URL.",
+        ),
+    ] = None,
     log_format: Annotated[
         Literal["logfmt", "json"], Option(help="The format of the controller's log.")
     ] = "logfmt",
@@ -162,6 +169,7 @@ async def controller(
         clearml_template=clearml_template,
         webhook_service=webhook_service,
         aggregated_api=aggregated_api,
+        history_at=history,
         no_webhook=no_webhook,
         leader_elect=not no_leader_elect,
         log_format=log_format,

@@ -6,6 +6,7 @@ import time
 from typing import NoReturn
 
 from muster.controller.config import Settings
+from muster.controller.runtime.extension import Extension
 from muster.controller.runtime.session import LeaderSession
 from muster.controller.state import discovery
 from muster.controller.state.dry_runs import DryRuns
@@ -27,11 +28,15 @@ class Leader:
     """It starts no thread, and belongs to no event loop between two calls of `lead`."""
 
     def __init__(
-        self, settings: Settings, clearml: tuple[BridgeConfig, Connection] | None = None
+        self,
+        settings: Settings,
+        clearml: tuple[BridgeConfig, Connection] | None = None,
+        extension: Extension | None = None,
     ) -> None:
         self.session: LeaderSession | None = None  # from when the cluster has been read
         self._settings = settings
         self._clearml = clearml
+        self.extension = extension
         self._quarantine = Quarantine()
 
     async def lead(self, client: Client) -> NoReturn:
@@ -58,6 +63,8 @@ class Leader:
                 dry_runs = DryRuns(client, informers, time.time)
                 await dry_runs.prefetch()
                 self.session = LeaderSession(client, informers, dry_runs)
+                if self.extension:  # the first task, so that it misses no change
+                    tasks.create_task(self.extension.lead(self.session.manager))
                 self.session.set_node_pools(node_pools.pools)
                 tasks.create_task(node_pools.follow(self.session.set_node_pools))
                 for watch in watches:

@@ -20,6 +20,7 @@ from muster.controller.http import listening
 from muster.controller.metrics.collector import Metrics, Sources
 from muster.controller.runtime import heartbeat
 from muster.controller.runtime.decision_thread import DecisionThread
+from muster.controller.runtime.extension import Extension
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import discovery
 from muster.controller.state.discovery import require_crds
@@ -50,6 +51,7 @@ async def serve(
     apis: Sequence[ApiGroup] = (),
     api_address: tuple[str, int] | None = None,
     clearml: tuple[BridgeConfig, Connection] | None = None,
+    extension: Extension | None = None,
 ) -> None:
     """Runs until cancelled. `webhook=True` chooses an address for it.
 
@@ -62,7 +64,7 @@ async def serve(
     ):
         await thread.run(_check_crds)  # on the thread, so that the leader finds connections open
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        leader, duration = Leader(settings, clearml), settings.lease_seconds()
+        leader, duration = Leader(settings, clearml, extension), settings.lease_seconds()
         aggregated = AggregatedServer(client, apis, api_address, behind)
         await servers.enter_async_context(aggregated.serving())
         replica = _Replica(leader, thread, aggregated, identity, duration, standby=leader_elect)
@@ -148,6 +150,8 @@ class _Replica:
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
         registry.register(Metrics(self._metric_sources, elected=self._elected))
+        if self._leader.extension:
+            registry.register(self._leader.extension.metrics)
         prometheus_client.ProcessCollector(registry=registry)
 
         async def healthz(_: web.Request) -> web.Response:

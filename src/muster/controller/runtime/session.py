@@ -77,6 +77,10 @@ class LeaderSession:
             tasks.create_task(self._manager.workloads.estimator.run(self._jobs.refresh_estimates))
             await self._loop.run()
 
+    @property
+    def manager(self) -> Manager:
+        return self._manager
+
     def metric_sources(self) -> Sources:
         workloads = self._manager.workloads
         return Sources(

@@ -38,8 +38,9 @@ def store_logs(connection: Connection, offered: Sequence[ContainerLog], now: flo
 
 
 def final_logs(connection: Connection, pod_uids: Collection[str]) -> set[RunId]:
-    found = select(*logs.primary_key).where(logs.c.pod_uid.in_(pod_uids), logs.c.final)
-    return {RunId(*row) for row in connection.execute(found)}
+    found = select(logs.c.pod_uid, logs.c.container, logs.c.run)
+    found = found.where(logs.c.pod_uid.in_(pod_uids), logs.c.final)
+    return {RunId._make(row) for row in connection.execute(found)}
 
 
 def list_logs(connection: Connection, namespace: str, job_uid: str) -> list[ContainerLog]:

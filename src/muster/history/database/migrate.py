@@ -1,5 +1,6 @@
 """Bringing a database to this version's schema."""
 
+import logging
 from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, select, table
@@ -16,7 +17,7 @@ def is_current(connection: Connection) -> bool:
     """Raises `Unavailable` if a newer muster has migrated the database."""
     if not inspect(connection).has_table(_VERSION.name):
         return False
-    found = connection.scalar(select(_VERSION.c.version_num))
+    found: str | None = connection.scalar(select(_VERSION.c.version_num))
     if found is not None and found not in REVISIONS:
         raise Unavailable(
             f"its schema is revision {found}, and this muster knows only up to {REVISIONS[-1]}; "
@@ -27,6 +28,7 @@ def is_current(connection: Connection) -> bool:
 
 def migrate(connection: Connection) -> None:
     """The caller holds the writers' lock, so a second replica waits, and then has no work."""
+    logging.getLogger("alembic.runtime.plugins").setLevel(logging.WARNING)
     from alembic import command
     from alembic.config import Config
 

@@ -23,7 +23,7 @@ def replace_charges(
     connection: Connection, old: Mapping[str, Sequence[Charge]], new: Mapping[str, Sequence[Charge]]
 ) -> None:
     """Rewrite the attempts whose charges differ. Both mappings have the same jobs' UIDs."""
-    outdated, rows = [], []
+    outdated, rows = [], list[dict[str, Any]]()
     for uid, fresh in new.items():
         changed = {each.attempt for each in set(old[uid]) ^ set(fresh)}
         outdated += [(uid, number) for number in changed & {each.attempt for each in old[uid]}]
@@ -123,7 +123,7 @@ def _add_rollups(
 def _charges(
     connection: Connection, query: UsageQuery, *conditions: ColumnElement[bool]
 ) -> Iterable[Any]:
-    found = select(charges.c[GROUPS[query.by], "kind", "gpus", "began_at", "ended_at"])
+    found = select(*charges.c[GROUPS[query.by], "kind", "gpus", "began_at", "ended_at"])
     return connection.execute(found.where(*conditions, *_visible(charges, query)))
 
 

@@ -76,6 +76,7 @@ def _template(namespace: str, inputs: Json) -> Json:
 
 
 def _container(namespace: str, inputs: Json) -> Json:
+    history_url = {"name": inputs["historySecret"], "key": "url", "optional": True}
     return {
         "name": CONTAINER,
         "image": inputs["image"],
@@ -89,7 +90,10 @@ def _container(namespace: str, inputs: Json) -> Json:
             f"--webhook-service={namespace}/{installation.NAME}",
             f"--aggregated-api=:{API_PORT}",
         ],
-        "env": [{"name": "TMPDIR", "value": SCRATCH}],
+        "env": [
+            {"name": "TMPDIR", "value": SCRATCH},
+            {"name": installation.HISTORY_URL, "valueFrom": {"secretKeyRef": history_url}},
+        ],
         "envFrom": [{"secretRef": {"name": inputs["clearmlSecret"], "optional": True}}],
         "ports": [
             {"name": "metrics", "containerPort": HEALTH_PORT},

@@ -4,6 +4,7 @@ So an upgrade also keeps what `kubectl scale` or `kubectl edit` has set. The cha
 """
 
 from muster.api.documents import read_documents
+from muster.api.installation.names import HISTORY_URL
 from muster.api.k8s.meta import Json
 from muster.install.manifests.values import CONFIG_FILE
 
@@ -28,4 +29,8 @@ def values_of(deployment: Json, settings: Json, files: Json) -> Json:
             secrets = [e["secretRef"] for e in container.get("envFrom", ()) if "secretRef" in e]
             if secrets:
                 values["clearmlSecret"] = secrets[0]["name"]
+            for variable in container.get("env", ()):
+                source = variable.get("valueFrom", {}).get("secretKeyRef")
+                if source and variable["name"] == HISTORY_URL:
+                    values["historySecret"] = source["name"]
     return values

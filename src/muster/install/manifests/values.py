@@ -28,6 +28,7 @@ class Values(Model, forbid_unknown_fields=True):
     config: Json = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     clearml_secret: Annotated[str, Meta(min_length=1)] = "clearml"
+    history_secret: Annotated[str, Meta(min_length=1)] = "muster-history"
     reset_values: bool = False  # an upgrade starts from the defaults, and not from what is there
 
 

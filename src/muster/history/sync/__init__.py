@@ -1,0 +1,1 @@
+"""Keeping the history up with the cluster, which the leader does."""
