@@ -55,8 +55,7 @@ async def ensure_cluster(target: Target) -> Access:
 
 
 def is_local(access: Access) -> bool:
-    """Whether this is the local cluster, which `$KUBECONFIG` may name just as `--local` does."""
-    return cluster.is_up() and kubeconfig.load([cluster.kubeconfig()]).server == access.server
+    return cluster.serves(access)
 
 
 @contextlib.asynccontextmanager

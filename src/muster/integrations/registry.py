@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from muster.api.k8s.meta import Json
+from muster.api.logs.kept_log import KeptLog
 from muster.integrations.integration import Integration
 
 # Each package has a module `integration`, which defines `INTEGRATION`.
@@ -20,7 +21,8 @@ INTEGRATIONS: list[Integration] = [
 JOB_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.jobs)
 JOB_KIND_BY_NAME = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
 DEFINED_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.crds)
-ALL_KINDS = tuple(dict.fromkeys((*DEFINED_KINDS, *JOB_KINDS)))
+# Those that are watched, checked, and covered by the roles for jobs and queues.
+ALL_KINDS = tuple(k for k in dict.fromkeys((*DEFINED_KINDS, *JOB_KINDS)) if k is not KeptLog)
 WEBHOOKS = tuple(webhook for each in INTEGRATIONS for webhook in each.webhooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 

@@ -29,6 +29,7 @@ PAGE_SIZE = 500
 # webhook delays it. The server does not share that limit fairly among namespaces, so we do.
 WRITES_AT_ONCE = 64
 FIELD_MANAGER = "muster"
+ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"  # for `accept`
 Query = Mapping[str, str]
 _T = TypeVar("_T")
 
@@ -76,10 +77,17 @@ class Client:
         return self._seconds_left() > 0
 
     async def read(
-        self, path: str, into: type[_T], query: Query | None = None, *, intact: bool = False
+        self,
+        path: str,
+        into: type[_T],
+        query: Query | None = None,
+        *,
+        intact: bool = False,
+        accept: str = "*/*",
     ) -> _T:
         """`intact` skips cleaning the reply, for objects that go to an `Informer`."""
-        reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
+        request = Request("GET", path, query or {}, accept=accept)
+        reply = await self._transport.exchange(request, self._timeout)
         try:
             decode: Callable[[bytes], _T] = partial(msgspec.json.decode, type=into)
             return nesting.decode(decode, reply) if intact else decode(_decodable(reply))
@@ -101,11 +109,12 @@ class Client:
         query: Query | None = None,
         *,
         intact: bool = False,
+        accept: str = "*/*",
     ) -> AsyncIterator[Page[_T]]:
         """One consistent snapshot, by default no older than this call, a page at a time."""
-        query = {"limit": str(PAGE_SIZE), **(query or {})}
+        path, query = resource.path(namespace), {"limit": str(PAGE_SIZE), **(query or {})}
         while True:
-            page = await self.read(resource.path(namespace), Page[into], query, intact=intact)  # type: ignore[valid-type]
+            page = await self.read(path, Page[into], query, intact=intact, accept=accept)  # type: ignore[valid-type]
             yield page
             if not page.metadata.next_page:
                 return
@@ -125,9 +134,11 @@ class Client:
         """A streamed reply, such as a watch or a log. Close it with `contextlib.aclosing`."""
         return self._transport.lines(Request("GET", path, query), silence)
 
-    def chunks(self, path: str, query: Query) -> AsyncGenerator[bytes, None]:
+    def chunks(
+        self, path: str, query: Query, on_open: Callable[[], None] = lambda: None
+    ) -> AsyncGenerator[bytes, None]:
         """Like `lines`, but half a line, such as a progress bar, is not held back."""
-        return self._transport.chunks(Request("GET", path, query), None)
+        return self._transport.chunks(Request("GET", path, query, on_open=on_open), None)
 
     async def websocket(
         self, path: str, query: Sequence[tuple[str, str]], protocol: str

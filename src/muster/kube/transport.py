@@ -43,6 +43,8 @@ class Request:
     body: bytes | None = None
     content_type: str = "application/json"
     seconds_left: Callable[[], float] = lambda: math.inf  # asked again before every try
+    accept: str = "*/*"
+    on_open: Callable[[], None] = lambda: None  # for a stream: its reply has begun
 
     @property
     def writes(self) -> bool:
@@ -93,6 +95,7 @@ class Transport:
     async def chunks(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
         """A streamed reply as it arrives. It is given up if nothing comes for `silence` seconds."""
         response, credential, _ = await self._open(request, silence or math.inf)
+        request.on_open()
         with self._as_kube_errors(credential), contextlib.closing(response):
             while True:
                 async with asyncio.timeout(silence):
@@ -187,7 +190,11 @@ class Transport:
             self._url + request.path,
             params={**request.query, **deadline},
             data=request.body,
-            headers=(*credential.headers, ("Content-Type", request.content_type)),
+            headers=(
+                *credential.headers,
+                ("Content-Type", request.content_type),
+                ("Accept", request.accept),
+            ),
             ssl=credential.tls,
             server_hostname=self._server.tls_server_name or None,
             proxy=self._http_proxy,

@@ -15,8 +15,9 @@ from muster.local.layout import Layout
 
 if TYPE_CHECKING:
     from muster.kube.client import Client
+    from muster.kube.kubeconfig import Access
 
-__all__ = ["Cluster", "LocalClusterError", "down", "home", "is_up", "kubeconfig", "up"]
+__all__ = ["Cluster", "LocalClusterError", "down", "home", "is_up", "kubeconfig", "serves", "up"]
 
 
 def home() -> Path:
@@ -37,6 +38,13 @@ def history() -> Path:
 
 def is_up() -> bool:
     return Layout(home()).is_up()
+
+
+def serves(access: "Access") -> bool:
+    """Whether this is the local cluster, which `$KUBECONFIG` may name just as `--local` does."""
+    from muster.kube.kubeconfig import load
+
+    return is_up() and load([kubeconfig()]).server == access.server
 
 
 async def up(

@@ -33,6 +33,11 @@ class Layout:
         return self.logs / "supervisor.log"
 
     @property
+    def pods(self) -> Path:
+        """Has a folder for each pod, named by its UID."""
+        return self.folder / "pods"
+
+    @property
     def files(self) -> Path:
         """What pods wrote in the folders that were made for them. It is kept after the pods end."""
         return self.folder / "files"

@@ -55,7 +55,7 @@ async def supervise(config: Config, channel: Channel, umask: int) -> None:
         registry = Registry(client, config.nodes, KUBERNETES, log_port.number, layout.folder)
         host = Host(
             client=client,
-            folder=layout.folder / "pods",
+            folder=layout.pods,
             files=layout.files,
             sandbox=config.sandbox,
             mount_points=MountPoints(layout.mount_points, umask),

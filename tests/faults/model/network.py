@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from muster.kube import client
-from muster.kube.errors import LostReply, Unreachable
+from muster.kube.errors import LostReply, NotFound, Unreachable
 from muster.kube.transport import Transport
 from tests.faults.model.server import failure, route
 
@@ -80,8 +80,11 @@ class Network(Transport):
             arrival.set_result(answer)
 
     async def chunks(self, request, silence):
-        """A watch."""
-        loop, (kind, _, _) = asyncio.get_running_loop(), route(request.path)
+        """A watch. The model's containers write no logs."""
+        loop, (kind, _, part) = asyncio.get_running_loop(), route(request.path)
+        if part == "log":
+            await asyncio.sleep(self._chance.choice((0.01, 0.01, 0.01, 60)))
+            raise NotFound(404, "NotFound", "it has no log")
         version = int(request.query["resourceVersion"])
         while True:
             await self._api.news(kind, version)

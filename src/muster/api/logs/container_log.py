@@ -1,6 +1,7 @@
 """The log of one run of one container, wherever it is kept, and cutting it down to its end."""
 
 import re
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -70,6 +71,21 @@ class ContainerLog(Struct, frozen=True, kw_only=True, rename="camel", omit_defau
 
 def without_stamps(text: bytes) -> bytes:
     return _STAMP.sub(b"", text)
+
+
+def first_time(text: bytes) -> float:
+    """When its first line was written. Zero if it does not say."""
+    stamp = _STAMP.match(text)
+    try:
+        return datetime.fromisoformat(stamp[0].decode().rstrip()).timestamp() if stamp else 0.0
+    except ValueError:
+        return 0.0
+
+
+def last_stamp(text: bytes) -> bytes:
+    """The timestamp of its last line. Those of one node sort as their times do."""
+    stamp = _STAMP.match(text, text.rfind(b"\n", 0, -1) + 1)
+    return stamp[0] if stamp else b""
 
 
 def last_bytes(text: bytes, most: int) -> bytes:

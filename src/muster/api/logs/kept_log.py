@@ -8,14 +8,14 @@ import msgspec
 
 from muster import keys
 from muster.api.k8s.meta import Column, Json, Object, OwnerReference
-from muster.api.logs.container_log import KEPT_PER_RUN, ContainerLog
+from muster.api.logs.container_log import KEPT_PER_RUN, ContainerLog, last_stamp
 
 PER_ATTEMPT = 512 * 2**10  # bytes of `data`
 MOST_RUNS = 4000  # of one attempt; even with no text, many more would not fit
 FIRST_FAILURES = 4  # Kubernetes dates an exit to the second, so the first may be any of several
 _MOST_TEXT = 4 * 2**20  # before compression, which bounds the time and the memory that it takes
 _MOST_UNPACKED = 2 * _MOST_TEXT
-_OVERHEAD = 2**10  # about what etcd stores of an object besides its `data`
+OVERHEAD = 2**10  # about what etcd stores of an object besides its `data`
 
 
 class KeptLog(Object):
@@ -40,7 +40,7 @@ class KeptLog(Object):
     def size(self) -> int:
         """Known from its metadata alone."""
         stated = self.metadata.annotations.get(keys.KEPT_BYTES, "")
-        return _OVERHEAD + (int(stated) if stated.isdecimal() and len(stated) < 10 else 0)
+        return OVERHEAD + (int(stated) if stated.isdecimal() and len(stated) < 10 else 0)
 
     def logs(self) -> list[ContainerLog]:
         """Empty if it is damaged. It cannot speak for another job or namespace than its own."""
@@ -99,4 +99,4 @@ def pack(logs: Sequence[ContainerLog]) -> str:
 
 def _cause_first(log: ContainerLog) -> tuple[float, bool, bytes]:
     """A rank that has merely lost a peer tends to exit with 1, and to write its last line later."""
-    return log.ended_at or 0.0, log.exit_code == 1, log.last_lines(1).text
+    return log.ended_at or 0.0, log.exit_code == 1, last_stamp(log.text)

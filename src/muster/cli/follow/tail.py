@@ -11,6 +11,7 @@ from muster.cli.follow.cursor import Cursor
 from muster.cli.follow.output import Writer
 from muster.cli.follow.tracker import TrackedJob
 from muster.cli.terminal import warn
+from muster.controller.log_keeping.stream import NO_SUCH_RUN
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound, Unreachable
@@ -18,8 +19,6 @@ from muster.kube.resource import PODS
 from muster.view.pods import sidecars, statuses
 
 WARN_AFTER = 6  # failures in a row
-# A kubelet gives this text, with status 200, for a run whose log it has deleted.
-_NO_SUCH_RUN = b"unable to retrieve container logs"
 
 
 @dataclass
@@ -88,7 +87,7 @@ class Tail:
         with contextlib.suppress(Invalid, NotFound):
             async with aclosing(self._open(previous=True)) as chunks:
                 async for chunk in chunks:
-                    if not chunk.startswith(_NO_SUCH_RUN):
+                    if not chunk.startswith(NO_SUCH_RUN):
                         self.writer.write(self._cursor.feed(chunk))
 
     def _open(self, **options: bool) -> AsyncGenerator[bytes, None]:

@@ -31,6 +31,7 @@ from muster.integrations.workload import builder as workload_builder
 
 class JobReconciler:
     def __init__(self, manager: Manager, nodes: NodeSync) -> None:
+        self._manager = manager
         self._informers = manager.informers
         self._workloads = manager.workloads
         self._scale_ups = manager.scale_ups
@@ -96,7 +97,8 @@ class JobReconciler:
         if isinstance(action, actions.Wait):
             option: Operation | float = action.until
         else:
-            option = self._operation(action, job, workload, info)
+            held = self._hold_for_logs(action, job_uid, job)
+            option = held or self._operation(action, job, workload, info)
         yield option
         if isinstance(option, Operation) and not option.low_priority:
             refusal = self._refusals.of(job_uid)[option.name]
@@ -115,6 +117,16 @@ class JobReconciler:
             yield self._refused.try_again(job, workload, info, refused)
         if job and job.queue_name():
             yield self._refused.annotate(job, info, self._refusal_reasons(job_uid, needed))
+
+    def _hold_for_logs(
+        self, action: actions.Action, uid: str, job: GenericJob | None
+    ) -> float | None:
+        """A managed job's pods are deleted by its `PodReconciler`, which holds them itself."""
+        stops = isinstance(action, actions.Stop) and not isinstance(job, ManagedJob)
+        if not (stops or isinstance(action, actions.DeletePods)):
+            return None
+        live = [pod for pod in self._informers.pods_by_job[uid] if pod.live]
+        return self._manager.hold_for_logs(uid, live)
 
     def _move_refused_pods(self, observed: Observed, now: float) -> Operation | float:
         info, nodes = observed.workload, observed.pods.refused_on

@@ -18,6 +18,7 @@ from muster.kube.parallel import for_each_parallel
 
 class PodReconciler:
     def __init__(self, manager: Manager) -> None:
+        self._manager = manager
         self._writer = manager.writer
         self._dependents = Dependents(manager.client)
         self._status = StatusWriter(manager)
@@ -42,6 +43,8 @@ class PodReconciler:
         unwanted = [observed.pods[r] for r in sorted(state.to_delete) if r in observed.pods]
         unwanted += () if state.started else observed.unidentified
         if to_delete := [pod for pod in unwanted if not pod.metadata.deleting]:
+            if until := self._manager.hold_for_logs(observed.job.metadata.uid, to_delete):
+                return until
             delete = partial(for_each_parallel, to_delete, self._writer.delete_if_exists)
             return Operation("DeletePods", delete, Purpose.CHANGE_PODS)
         if observed.now >= desired_pods.expires_at(state, policy):

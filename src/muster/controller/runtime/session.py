@@ -10,6 +10,8 @@ from muster.api.schema.ignored_fields import warning
 from muster.controller.jobs.controller import JobController
 from muster.controller.jobs.corrections import Corrections
 from muster.controller.jobs.reconciler import JobReconciler
+from muster.controller.log_keeping.service import LogKeeping
+from muster.controller.log_keeping.sink import LogSink
 from muster.controller.metrics.collector import Sources
 from muster.controller.queues.controller import QueueController
 from muster.controller.queues.kueue import KueueQueueReconciler
@@ -27,7 +29,13 @@ HEAD_START = 5.0  # seconds for jobs that were submitted while no controller ran
 
 
 class LeaderSession:
-    def __init__(self, client: Client, informers: Informers, dry_runs: DryRuns) -> None:
+    def __init__(
+        self,
+        client: Client,
+        informers: Informers,
+        dry_runs: DryRuns,
+        log_sink: LogSink | None = None,
+    ) -> None:
         """The informers must have synced."""
         self._manager = manager = Manager(client, informers, dry_runs.shapes, time.time)
         self._dry_runs = dry_runs
@@ -37,6 +45,7 @@ class LeaderSession:
         manager.queue_reconcilers.append(KueueQueueReconciler(manager))
         for module in filter(None, (each.controllers for each in INTEGRATIONS)):
             import_module(module).setup(manager)
+        self._log_keeping = LogKeeping(manager, log_sink)
 
         self._loop = loop = SchedulingLoop(workloads)
         self._jobs = jobs = JobController(manager, JobReconciler(manager, nodes), loop)
@@ -68,6 +77,7 @@ class LeaderSession:
             for work, reconcile in self._controllers.items():
                 tasks.create_task(work.run(reconcile))
             tasks.create_task(self._manager.events.run())
+            tasks.create_task(self._log_keeping.run())
             # Before any admission, so that no job starts just for getting in line first.
             self._jobs.enqueue_those_without_workloads()
             await drained([self._jobs.work, self._dry_runs.work], HEAD_START)

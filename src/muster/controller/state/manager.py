@@ -1,9 +1,10 @@
 """The parts that all reconcilers share, and where an integration registers its own."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from muster.api.k8s.meta import Object
+from muster.api.k8s.pod import Pod
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
 from muster.controller.state.scale_ups import ScaleUpSync
@@ -64,6 +65,8 @@ class Manager:
         self.queue_reconcilers: list[QueueReconciler] = []
         # By kind: what finds the command that a user has given to a job, such as "abort".
         self.command_sources: dict[type, Callable[[Any], UserCommand | None]] = {}
+        # Until when a job's pods are not to be deleted, because their logs are being opened.
+        self.hold_for_logs: Callable[[str, Collection[Pod]], float | None] = lambda job, pods: None
 
     def add_controller(
         self, work: WorkQueue[_Key], reconcile: Callable[[_Key], Awaitable[None]]

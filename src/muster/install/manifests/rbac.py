@@ -12,12 +12,14 @@ from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue.workload import Workload
+from muster.api.logs.kept_log import KeptLog
 from muster.integrations import webhooks
 from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
 VIEWER, API_CALLER = "muster-batch-viewer", "muster-api-caller"
+LOG_READER = "muster-log-reader"
 
 _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
@@ -41,6 +43,7 @@ _PART_OF = {
         *(f"{GROUP}/aggregate-to-{role}" for role in ("admin", "edit")),
     ],
     VIEWER: [f"{GROUP}/aggregate-to-view"],
+    LOG_READER: [f"{GROUP}/aggregate-to-view"],  # which has `pods/log`; VIEWER alone has not
 }
 
 
@@ -51,6 +54,7 @@ def manifests(namespace: str) -> list[Json]:
         ADMIN: _admin(),
         USER: _user(),
         VIEWER: _viewer(),
+        LOG_READER: allow(READ, KeptLog),
         QUEUE_READER: allow(READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
     }
     account = {"kind": "ServiceAccount", "name": installation.NAME, "namespace": namespace}
@@ -101,6 +105,9 @@ def controller() -> list[Json]:
         *(rule for each in INTEGRATIONS for rule in each.controller_rules),
         # A job's pods. The patch places a gated one, or takes off a finalizer.
         *allow("create patch delete", Pod),
+        # To keep the end of their logs.
+        *allow("get", Pod, part="log"),
+        *allow("get list create update delete", KeptLog),
         # What those pods need. One whose name is taken is read, to see whose it is; none is listed.
         *allow("get create delete", *DEPENDENTS),
         *allow("patch", *_UPDATED_DEPENDENTS),
@@ -127,6 +134,7 @@ def _admin() -> list[Json]:
         *allow("get update patch", Workload, part="status"),
         *allow(READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
         *allow("get", Pod, part="log"),
+        *allow(READ, KeptLog),
     ]
 
 
@@ -143,6 +151,7 @@ def _user() -> list[Json]:
         *allow(READ, Pod, "events"),
         *allow("get", Pod, part="log"),
         *_SHELLS,
+        *allow(READ, KeptLog),
         # Their own, for `muster run` to see its Pod Security level and its range of users.
         *allow("get", defaults.Namespace),
         *(rule for each in INTEGRATIONS for rule in each.user_rules),

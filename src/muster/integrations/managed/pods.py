@@ -80,7 +80,7 @@ def read_pod_state(
         pod.spec.node_name,
         ready=true_condition(status.conditions, "Ready") is not None,
         live=pod.live,
-        deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
+        deleting=meta.deleting and (seen_terminating or not ended_before_deletion(pod)),
         unschedulable=is_unschedulable(pod) and not status.nominated_node_name,
         misplaced=misplaced,
         node_not_ready_since=not_ready_since,
@@ -115,7 +115,7 @@ def scheduler_message(pod: Pod) -> str:
     return detail.partition(" no new claims")[0]
 
 
-def _ended_before_deletion(pod: Pod) -> bool:
+def ended_before_deletion(pod: Pod) -> bool:
     """Whether a pod that is being deleted had ended first.
 
     Timestamps cannot settle it, because the kubelet's final deletion moves `deletionTimestamp`.

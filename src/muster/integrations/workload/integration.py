@@ -1,10 +1,11 @@
-"""Kueue's API: the queues, and the Workload that every job gets."""
+"""Kueue's API: the queues, and the Workload that every job gets. Also any job's kept logs."""
 
 from muster.api.installation.rules import allow
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queues
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
+from muster.api.logs.kept_log import KeptLog
 from muster.integrations.integration import Incumbent, Integration
 from muster.integrations.workload.policies import policies
 
@@ -27,7 +28,7 @@ KUEUE = Incumbent(
 )
 
 INTEGRATION = Integration(
-    crds=_KINDS,
+    crds=(*_KINDS, KeptLog),
     finalizers={Workload: kueue.FINALIZER, ClusterQueue: kueue.FINALIZER},
     controller_rules=[
         # Muster creates and deletes a Workload with each job.

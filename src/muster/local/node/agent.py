@@ -17,6 +17,7 @@ from muster.local.layout import remove
 from muster.local.node import admission, status
 from muster.local.node.dns import HostsFiles
 from muster.local.node.host import Host
+from muster.local.node.log_archive import LogArchive
 from muster.local.node.pod import Pod, PodRejected, Service, Source
 from muster.local.node.pod_worker import PodWorker
 from muster.local.node.sources import CONFIG_MAP, SECRET
@@ -34,6 +35,7 @@ class Agent:
         self.pods = Informer(PODS, msgspec.json.Decoder(Pod).decode)
         self.workers: dict[str, PodWorker] = {}  # by UID, until the pod's end has been reported
         self._nodes = nodes
+        self._archive = LogArchive(host.folder)
         self._services = Informer(SERVICES, msgspec.json.Decoder(Service).decode)
         self._hosts_files = HostsFiles(self.pods, self._services)
         self._by_uid = self.pods.index(lambda pod: pod.metadata.uid)
@@ -55,7 +57,7 @@ class Agent:
         await services.relist()
         self.host.folder.mkdir(exist_ok=True)
         for folder in self.host.folder.iterdir():
-            self._queue.add(folder.name)
+            self._queue.add(folder.name, low_priority=True)
         loops = [pods.follow(), services.follow(), self._queue.run(self._reconcile)]
         loops += (Watch(client, informer).follow() for informer in self._sources)
         tasks = [asyncio.create_task(loop) for loop in loops]
@@ -79,6 +81,8 @@ class Agent:
     def _on_change(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and pod.spec.node_name in self._nodes:
             self._queue.add(pod.metadata.uid)
+            if new is None:
+                self._archive.describe(pod)
 
     def _on_source_change(self, kind: str, old: Source | None, new: Source | None) -> None:
         if source := new or old:
@@ -117,6 +121,7 @@ class Agent:
             failure = FailureReason(rejection.reason, str(rejection))
             await self._report(pod, PodState(status.now(), failure=failure, over=True))
             return None
+        self._archive.describe(pod)
         workspace = Workspace(self.host, self._hosts_files, pod, gpus)
         self.workers[uid] = PodWorker(pod, workspace, lambda: self._queue.add(uid))
         return self.workers[uid]
@@ -164,11 +169,13 @@ class Agent:
             self.pods.upsert(reply)
 
     async def _clean_up(self, uid: str) -> None:
-        """Once no process is left, remove the pod's files. The logs stay while the Pod exists."""
+        """Once no process is left, remove the pod's files, except for its logs."""
         pod = self._by_uid.first(uid)
         self._reported.pop(uid, None)
         self._queue.cancel_timer(uid)
         if pod and pod.ended and pod.metadata.deletion_grace_period_seconds:
             with contextlib.suppress(NotFound, Conflict):
                 await self.host.client.delete(PODS, pod.key, uid=uid, grace=0)
-        await asyncio.to_thread(remove, self.host.scratch(uid) if pod else self.host.folder / uid)
+        await asyncio.to_thread(remove, self.host.scratch(uid))
+        if pod is None:
+            await self._archive.take(uid)

@@ -7,9 +7,10 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from muster.local.node.shim import STAMP_WIDTH, part_of
+from muster.local.node.shim import MOST_PARTS, PART_SIZE, STAMP_WIDTH, part_of
 
 CHUNK = 2**18
+LEAST_ROOM = 2**16  # that a log counts as taking, which bounds how many there are
 MESSAGE_LINES, MESSAGE_BYTES = 80, 2048
 GAP = b"[muster: lines are missing here. The log was rotated faster than it was read.]\n"
 _NAME = re.compile(r"(\d+)\.log(?:\.(\d+))?")
@@ -23,6 +24,16 @@ def runs(folder: Path) -> list[Path]:
 
 def parts(log: Path) -> list[int]:
     return sorted(part for run, part in _listing(log.parent) if run == int(log.stem))
+
+
+def remove_old_runs(folder: Path) -> None:
+    """A container's earlier runs may take as much room together as one may. The last one stays."""
+    room, listing = MOST_PARTS * PART_SIZE, sorted(_listing(folder), reverse=True)
+    for run, part in listing:
+        file = part_of(folder / f"{run}.log", part)
+        room -= max(file.stat().st_size, LEAST_ROOM)
+        if room < 0 and run < listing[0][0]:
+            file.unlink()
 
 
 def termination_message(log: Path) -> str:

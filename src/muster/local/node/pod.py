@@ -21,6 +21,8 @@ class Meta(_Model, frozen=True):
     generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    owner_references: list[Json] = []
+    deletion_timestamp: str | None = None
     deletion_grace_period_seconds: int | None = None  # set exactly when it is being deleted
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS, Key
-from muster.local.node import admission, environment, sandbox, sources, volumes
+from muster.local.node import admission, environment, logs, sandbox, sources, volumes
 from muster.local.node.dns import HostsFiles, without_names
 from muster.local.node.host import Host, capacity
 from muster.local.node.pod import Container, Pod
@@ -144,9 +144,8 @@ class Workspace:
         return points.arrange(uid, mounts, folder, stand_ins)
 
     def _new_log(self, container: Container, restarts: int) -> Path:
-        logs = self._host.logs(self._pod.metadata.uid, container.name)
-        logs.mkdir(parents=True, exist_ok=True)
-        for part in logs.glob(f"{restarts - 2}.log*"):
-            part.unlink()
-        (log := logs / f"{restarts}.log").touch()
+        folder = self._host.logs(self._pod.metadata.uid, container.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        logs.remove_old_runs(folder)
+        (log := folder / f"{restarts}.log").touch()
         return log
