@@ -286,6 +286,22 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/log
+  verbs:
+  - get
+- apiGroups:
+  - muster.local
+  resources:
+  - keptlogs
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - delete
+- apiGroups:
+  - ''
+  resources:
   - configmaps
   - services
   - secrets
@@ -547,6 +563,14 @@ rules:
   - pods/log
   verbs:
   - get
+- apiGroups:
+  - muster.local
+  resources:
+  - keptlogs
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -674,6 +698,14 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - muster.local
+  resources:
+  - keptlogs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ''
   resources:
   - pods/exec
@@ -765,6 +797,24 @@ rules:
   - batch
   resources:
   - jobs
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-log-reader
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+- apiGroups:
+  - muster.local
+  resources:
+  - keptlogs
   verbs:
   - get
   - list
