@@ -30,11 +30,13 @@ async def test_across_a_restart_of_the_container(muster, tmp_path):
     expected = "[init] ready\n" + numbers(1, 1000)
     assert (await muster.ok("run", "-f", manifest)).out == expected
     assert (await muster.ok("logs", "again")).out == expected
+    last = await muster.ok("logs", "again", "--tail", 502)
+    assert last.out == "[init] ready\n" + numbers(499, 1000)
 
 
-async def test_across_a_preemption(muster, kubectl, tmp_path):
+async def test_across_a_preemption(muster, remote, kubectl, tmp_path):
     script = f'trap "echo saved; exit 3" TERM; echo begun; {gate(tmp_path / "go")}; echo done'
-    run = await muster.start("run", "--gpus", 1, *SMALL, "sh", "-c", script)
+    run = await muster.start("run", "--name", "victim", "--gpus", 1, *SMALL, "sh", "-c", script)
     await run.shows("begun")
 
     name = kubectl.namespace
@@ -48,6 +50,12 @@ async def test_across_a_preemption(muster, kubectl, tmp_path):
     await muster.ok("run", "-f", muster.manifest(high | {"value": 10}, urgent))
     assert ((await run.ended()).code, run.out) == (0, "begun\nsaved\nbegun\ndone\n")
     assert "Preempted" in run.err
+
+    # The first attempt's pod is gone. Through the proxy, the node's files are not at hand either.
+    for shell in (muster, remote):
+        latest = await shell.ok("logs", "victim")
+        assert (latest.out, "attempt 2 of" in latest.err) == ("begun\ndone\n", True)
+        assert (await shell.ok("logs", "victim", "--attempt", 1)).out == "begun\nsaved\n"
 
 
 async def test_across_a_restart_of_the_api_server(muster, cluster_env, tmp_path):
@@ -91,3 +99,32 @@ async def test_credentials_that_expire_end_the_wait(remote, proxy):
     await until(lambda: proxy.seen("GET", "/log$"))
     proxy.refuse(401, times=math.inf)
     (await run.ended()).refused("have expired", "Log in")
+
+
+async def test_a_crash_leaves_every_log_even_after_the_job_is_deleted(muster, remote, proxy, tmp_path):
+    up = tmp_path / "up"
+    script = (
+        f'trap "echo stopped; exit" TERM; seq 40000; [ $RANK = 0 ] && touch {up}; {gate(up)};'
+        f' [ $RANK = 1 ] && echo "the cause" && exit 7; {gate(tmp_path / "never")}'
+    )
+    await muster.ok("run", "-d", "--name", "gang", "--nodes", 2, *SMALL, "sh", "-c", script)
+    waited = await muster("wait", "gang")
+    assert (waited.code, "last lines of rank 1" in waited.err) == (7, True), waited
+    assert "| the cause\n" in waited.err
+
+    async def says(shell, expected, *options):
+        return (await shell.ok("logs", "gang", *options)).out == expected
+
+    await until(lambda: says(muster, "[0] stopped\n[1] the cause\n", "--tail", 1))
+    assert "| the cause\n" in (await muster.ok("why", "gang")).out
+    absent = await muster("logs", "gang", "--rank", 5)
+    assert (absent.code, "only of 0 and 1" in absent.err) == (1, True)
+
+    proxy.refuse(404, "GET", "history", times=math.inf)  # as on a cluster with nothing configured
+    await until(lambda: says(remote, "stopped\n", "--rank", 0, "--tail", 1))
+    end = await remote.ok("logs", "gang", "--rank", 0)
+    whole = numbers(1, 40000) + "stopped\n"
+    assert (whole.endswith(end.out), "only the end was kept" in end.err) == (True, True)
+
+    await muster.ok("cancel", "gang")
+    assert await says(muster, whole, "--rank", 0)

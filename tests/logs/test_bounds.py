@@ -27,8 +27,7 @@ def log(rank=0, text=b"", **fields):
 
 
 def stored(data):
-    made = kept_log.manifest(OwnerReference("batch/v1", "Job", "train", "j"), 1, data)
-    made["metadata"]["namespace"] = "lab"
+    made = kept_log.manifest("lab", OwnerReference("batch/v1", "Job", "train", "j"), 1, data)
     return reader(KeptLog)(msgspec.json.encode(made))
 
 
@@ -41,6 +40,7 @@ def stored(data):
         (stamped(b"a", b"b"), 0, b""),
         (stamped(b"1%\r" * 100 + b"done"), 100, stamped((b"1%\r" * 100 + b"done")[-68:])),
     ],
+    ids=["all fits", "a byte too long", "one line fits", "nothing fits", "a progress bar"],
 )
 def test_the_end_is_whole_lines_or_the_end_of_a_long_one(text, most, expected):
     assert last_bytes(text, most) == expected

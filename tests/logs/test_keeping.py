@@ -1,6 +1,5 @@
 """What the leader keeps of logs, where a kubelet forgets each as early as it may."""
 
-import time
 from asyncio import sleep
 
 import pytest
@@ -21,9 +20,7 @@ def job(kind, program="endless", seconds=1, *, pods=2, name="train", restart="Ne
     if kind == "Job":
         return manifests.job(name, pods=pods, pod=pod, **fields)
     tasks = [{"name": "worker", "replicas": pods, "template": {"spec": pod}}]
-    made = volcano.vcjob(name, **fields)
-    made["metadata"]["labels"] = {manifests.QUEUE: "team"}
-    return made | {"spec": made["spec"] | {"tasks": tasks}}
+    return volcano.vcjob(name, *tasks, **fields)
 
 
 async def running(world, made, seconds=10):
@@ -44,7 +41,7 @@ def assert_whole(world, logs, count):
 async def test_a_stopped_job_keeps_every_line_of_its_grace_period(world, kind):
     world.latency = 1.5  # most containers stop sooner than this
     await running(world, job(kind, pods=8))
-    await world.hold("train")
+    await world.hold("train", kind)
     await sleep(30)
     assert world.store.all("Pod") == []
     assert_whole(world, world.kept(), 8)
@@ -108,10 +105,11 @@ async def test_a_lost_node_leaves_what_was_last_read(world, kind):
 
 @KINDS
 @in_virtual_time
-async def test_a_kubelet_that_hangs_delays_a_deletion_by_the_bound_alone(world, kind):
-    await running(world, job(kind, pods=40))
+async def test_a_kubelet_that_hangs_delays_a_deletion_by_the_bound_alone(world, kind, monkeypatch):
+    monkeypatch.setattr(reader, "OPENING_AT_ONCE", 2)
+    await running(world, job(kind, pods=6))
     world.latency = 1000
-    await world.hold("train")
+    await world.hold("train", kind)
     await sleep(keeper.LONGEST_HOLD + 1.5)
     assert [pod for pod in world.kubelets.live() if not pod.metadata.deleting] == []
 
@@ -128,10 +126,10 @@ async def test_pods_beyond_the_limit_on_streams_are_polled(world, monkeypatch):
 
 
 @in_virtual_time
-async def test_running_pods_are_read_at_a_bounded_rate(world):
-    await running(world, job("vcjob", pods=100), seconds=60)
-    last_ten_seconds = [at for at in world.log_reads if at > time.time() - 10]
-    assert 0 < len(last_ten_seconds) <= 10 * service.READS_A_SECOND + 1
+async def test_running_pods_are_read_at_a_bounded_rate(world, monkeypatch):
+    monkeypatch.setattr(service, "READS_A_SECOND", 0.2)
+    await running(world, job("vcjob", pods=8), seconds=60)
+    assert 8 <= len(world.log_reads) <= 60 * 0.2
 
 
 @in_virtual_time
@@ -154,7 +152,7 @@ async def test_a_refused_write_holds_up_nothing(world):
             raise Refusal(403, "exceeded quota")
 
     world.store.gates.append(refuse)
-    await running(world, job("Job"))
+    await running(world, job("vcjob"))
     await world.hold("train")
     await sleep(30)
     assert (world.store.all("Pod"), world.kept()) == ([], [])
@@ -176,7 +174,7 @@ async def test_the_oldest_go_when_the_cluster_has_too_much(world, monkeypatch):
 @in_virtual_time
 async def test_a_history_gets_more_and_gets_successes_and_cancelled_jobs_too(world):
     world.sink = Sink()
-    await running(world, job("Job", "succeeds", 1200, pods=1), seconds=1210)
+    await running(world, job("Job", "succeeds", 400, pods=1, name="long" * 12), seconds=410)
     await world.kubectl.create(job("vcjob", name="cancelled"))
     await sleep(10)
     await world.kubectl.delete("vcjob", "cancelled")

@@ -1,7 +1,6 @@
 """The real leader on the model of Kubernetes, whose containers here write a line every second."""
 
 import asyncio
-import contextlib
 import inspect
 import math
 import random
@@ -83,8 +82,14 @@ class KubeletNetwork(Network):
 
 
 class Sink:
+    """A history that has only logs."""
+
     def __init__(self):
         self.logs, self.calls, self.down = {}, 0, False
+        self.log_sink = self
+
+    async def lead(self, manager):
+        await asyncio.Event().wait()
 
     async def final_logs(self, pod_uids):
         self._answer()
@@ -125,15 +130,15 @@ class World:
 
     def lead(self):
         self._network = KubeletNetwork(self)
-        leader = Leader(config.parse({}), log_sink=self.sink)
+        leader = Leader(config.parse({}), extension=self.sink)
         self._leader = asyncio.create_task(leader.lead(self._network.connect()))
 
     def kill(self):
         self._network.unplug()
         self._leader.cancel()
 
-    async def hold(self, name):
-        workload = await self.kubectl.workload(name)
+    async def hold(self, name, kind="vcjob"):
+        workload = await self.kubectl.workload(name, kind=kind)
         await self.kubectl.patch("Workload", workload["metadata"]["name"], spec={"active": False})
 
     def kept(self):
@@ -158,13 +163,10 @@ def in_virtual_time(test):
     """Runs an async test that takes a `World`. It fails if muster logs a traceback."""
 
     def run(caplog, **parameters):
-        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-            with runner.get_loop().as_the_clock(), contextlib.closing(runner):
-
-                async def main():
-                    await test(World(), **parameters)
-
-                runner.run(main())
+        random.seed(0)  # for the jitter of muster's own retries
+        runner = asyncio.Runner(loop_factory=VirtualLoop)
+        with runner.get_loop().as_the_clock(), runner:
+            runner.run(test(World(), **parameters))
         assert [record.exc_text for record in caplog.records if record.exc_info] == []
 
     names = ["caplog", *list(inspect.signature(test).parameters)[1:]]

@@ -106,7 +106,7 @@ class Places:
                 async with contextlib.aclosing(chunks):
                     while chunk := await asyncio.wait_for(anext(chunks, b""), LONGEST_SILENCE):
                         text += chunk
-                return replace(run.log, text=bytes(text), final=run.ended)
+                return replace(run.log, text=bytes(text), final=True)
         self._silent_nodes.add(node)
         raise KubeError(f"its node, {node}, does not answer")
 
@@ -123,4 +123,4 @@ def _read_file(log: ContainerLog, path: Path, lines: int | None) -> ContainerLog
             text = b"".join(iter(file.read, None))
     except OSError as error:
         raise KubeError(f"cannot read {path}: {error.strerror or 'it is gone'}") from None
-    return replace(log, text=text, cut=not path.exists(), final=log.exit_code is not None)
+    return replace(log, text=text, cut=not path.exists(), final=True)

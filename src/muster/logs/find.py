@@ -40,11 +40,16 @@ class FoundLogs:
     _copies: dict[RunId, list[Copy]]
 
     async def read(self, log: ContainerLog, tail: int | None = None) -> ContainerLog:
-        """With its text, or its last `tail` lines. Raises if no copy of it can be read."""
+        """With its text, or its last `tail` lines. Raises if no copy of it can be read.
+
+        It is `final` unless lines that have been written by now may be missing from its end.
+        """
         errors = []
         for copy in self._copies[log.id]:
             try:
                 read = await copy.read(tail)
+            except Forbidden:
+                raise
             except KubeError as error:
                 errors.append(error)
                 continue

@@ -65,12 +65,15 @@ class Kubelets:
                 self._forced_exits[pod.metadata.uid] = 137, "ContainerStatusUnknown"
             self._work.add(key_of(pod))
 
+    def crash(self, pod, code):
+        self._forced_exits.setdefault(pod.metadata.uid, (code, "Error"))
+        self._work.add(key_of(pod))
+
     def crash_peers(self, lost):
         """As ranks do when one of them stops answering."""
         for pod in self.live():
             if pod.metadata.owner_references == lost.metadata.owner_references:
-                self._forced_exits.setdefault(pod.metadata.uid, (1, "Error"))
-                self._work.add(key_of(pod))
+                self.crash(pod, 1)
 
     def _notice(self, _, pod):
         if pod and pod.node:

@@ -57,9 +57,12 @@ def name_of(job_uid: str, attempt: int) -> str:
     return f"{job_uid}-{attempt}"
 
 
-def manifest(job: OwnerReference, attempt: int, data: str, resource_version: str = "") -> Json:
+def manifest(
+    namespace: str, job: OwnerReference, attempt: int, data: str, resource_version: str = ""
+) -> Json:
     metadata = {
         "name": name_of(job.uid, attempt),
+        "namespace": namespace,
         "labels": {keys.JOB_UID: job.uid},
         "annotations": {keys.ATTEMPT: str(attempt), keys.KEPT_BYTES: str(len(data))},
         "ownerReferences": [job],

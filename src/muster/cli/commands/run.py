@@ -9,6 +9,7 @@ from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 from muster.cli.follow import progress
 from muster.cli.follow.interrupt import next_steps, on_interrupt
+from muster.cli.follow.logs import Selection
 from muster.cli.follow.output import Output
 from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.local_cluster import mention_images
@@ -95,7 +96,7 @@ def _read(file: str, queue: str | None) -> list[Item]:
 
 
 async def _follow(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
-    return await progress.follow_to_end(client, tracked, logs=True)
+    return await progress.follow_to_end(client, tracked, logs=Selection())
 
 
 async def _await_first_status(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:

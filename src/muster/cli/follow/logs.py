@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerStatus, Pod
@@ -12,39 +13,30 @@ from muster.cli.follow.tail import Tail
 from muster.cli.follow.tracker import TrackedJob
 from muster.cli.tasks import background
 from muster.cli.terminal import warn
+from muster.integrations.workload.container_runs import blank_log
 from muster.kube.client import Client
-from muster.kube.errors import Forbidden, KubeError
+from muster.logs.choice import of_rank
 from muster.view.pods import sidecars, statuses
 
 DRAIN_TIMEOUT = 20.0  # seconds without output after which an ended job's logs are given up
 
 
+@dataclass(frozen=True)
+class Selection:
+    rank: str | None = None
+    tail: int | None = None  # how many of the lines that each container has written so far
+
+
 class Logs:
     def __init__(
-        self, client: Client, tracked: TrackedJob, output: Output, title: str = ""
+        self, client: Client, tracked: TrackedJob, output: Output, title: str, wanted: Selection
     ) -> None:
         self._client = client
         self._tracked = tracked
         self._output = output
         self._title = title  # the job's name, if several jobs share the output
+        self._wanted = wanted
         self._tails: dict[tuple[str, str], Tail] = {}
-
-    async def copy(self) -> bool:
-        """Copy the logs as they are now, one container after another.
-
-        False if one was unreadable.
-        """
-        complete = True
-        for tail in self._new_tails():
-            try:
-                await tail.read(follow=False)
-            except Forbidden:
-                raise
-            except KubeError as error:
-                warn(f"cannot read {tail}: {error}")
-                complete = False
-            tail.writer.close()
-        return complete
 
     @contextlib.asynccontextmanager
     async def streaming(self) -> AsyncIterator[None]:
@@ -52,14 +44,15 @@ class Logs:
         tasks: list[asyncio.Task[None]] = []
         async with background() as spawn:
 
-            def attach() -> None:
-                tasks.extend(spawn(tail.follow()) for tail in self._new_tails())
+            def attach(lines: int | None = None) -> None:
+                tasks.extend(spawn(tail.follow(lines)) for tail in self._new_tails())
 
             async def attach_as_they_start() -> None:
                 while True:
                     attach()
                     await self._tracked.change()
 
+            attach(self._wanted.tail)
             spawn(attach_as_they_start())
             yield
             if self._tracked.gone or self._tracked.view().ended:
@@ -76,7 +69,10 @@ class Logs:
             await asyncio.wait(waiting, timeout=left)
 
     def _new_tails(self) -> Iterator[Tail]:
-        job, pods = self._tracked.job, self._tracked.pods.values()
+        job, pods = self._tracked.job, list(self._tracked.pods.values())
+        if (rank := self._wanted.rank) is not None:
+            chosen = {log.pod_uid for log in of_rank([blank_log(p, job, None) for p in pods], rank)}
+            pods = [pod for pod in pods if pod.metadata.uid in chosen]
         ranks = {pod.metadata.uid: job.rank_of(pod) for pod in pods}
         several: bool | None = None
 
@@ -90,7 +86,8 @@ class Logs:
                 key = pod.metadata.uid, status.name
                 if key not in self._tails:
                     if several is None:
-                        several = len(pods) > 1 or self._tracked.view().pods.wanted > 1
+                        wanted = self._tracked.view().pods.wanted
+                        several = rank is None and (len(pods) > 1 or wanted > 1)
                     writer = self._output.writer(self._label(pod, status.name, several))
                     self._tails[key] = Tail(
                         self._client, self._tracked, pod, status.name, writer, before

@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from muster.api.k8s.meta import Object
-from muster.cli.follow.logs import Logs
+from muster.cli.failure import failure_excerpt
+from muster.cli.follow.logs import Logs, Selection
 from muster.cli.follow.output import Output
 from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import handle
 from muster.cli.tasks import background
 from muster.cli.terminal import print_error, say
+from muster.integrations.workload.attempts import first_failure
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS
@@ -94,7 +96,9 @@ async def _last_warning(client: Client, subject: Object) -> str:
     return ""
 
 
-async def follow_to_end(client: Client, jobs: Sequence[TrackedJob], *, logs: bool) -> list[JobView]:
+async def follow_to_end(
+    client: Client, jobs: Sequence[TrackedJob], *, logs: Selection | None
+) -> list[JobView]:
     """Follow the jobs until each has ended, and print how it ended.
 
     A job that can never start is returned with no message, which is left to the caller.
@@ -103,11 +107,16 @@ async def follow_to_end(client: Client, jobs: Sequence[TrackedJob], *, logs: boo
 
     async def follow(tracked: TrackedJob) -> JobView:
         name = handle(tracked.job)
-        streams = Logs(client, tracked, output, name if len(jobs) > 1 else "")
+        streams = Logs(client, tracked, output, name if len(jobs) > 1 else "", logs or Selection())
         async with streams.streaming() if logs else contextlib.nullcontext():
             view = await report_progress(client, tracked, output)
         output.end_line()
         if view.ended:
+            # The log of a lone pod has just been shown.
+            if view.exit_code and not (logs and len(jobs) == 1 and view.pods.wanted <= 1):
+                failure = first_failure(tracked.job, tracked.workload, tracked.pods.values())
+                if excerpt := await failure_excerpt(client, view, tracked.job, failure):
+                    say(excerpt)
             (print_error if view.exit_code else say)(f"{name} {sentence(view)}")
         elif tracked.gone:
             print_error(f"{name} was deleted before it ended")

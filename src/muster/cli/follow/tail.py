@@ -29,13 +29,16 @@ class Tail:
     container: str
     writer: Writer
     after: "Tail | None" = None  # the init container whose log comes first
+    _lines: int | None = None
     _cursor: Cursor = field(default_factory=Cursor)
     _done: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __str__(self) -> str:
         return f"the log of {self.container} in pod {self.pod.metadata.name}"
 
-    async def follow(self) -> None:
+    async def follow(self, lines: int | None = None) -> None:
+        """From the start, or from that many lines before the present end."""
+        self._lines = lines
         if self.after:
             await self.after._done.wait()
         try:
@@ -51,7 +54,7 @@ class Tail:
         while status := self._status():
             final = self._is_final(status)
             try:
-                await self.read(follow=not final)
+                await self._read(follow=not final)
             except Forbidden:
                 raise
             except KubeError as error:
@@ -68,14 +71,14 @@ class Tail:
             if self._status() == status:
                 await self.tracked.change(within=1 if status.state.running else 30)
 
-    async def read(self, *, follow: bool) -> None:
+    async def _read(self, *, follow: bool) -> None:
         """Write whatever is new, including the end of the container's previous run."""
         # The previous run is read after the present one is opened, so that no restart is missed.
         look_back = self.pod.spec.restart_policy != "Never" or self.container in sidecars(self.pod)
         with contextlib.suppress(Invalid, NotFound):  # it never started, or it is gone
             async with aclosing(self._open(follow=follow)) as chunks:
                 first = await anext(chunks, b"")
-                if look_back:
+                if look_back and (self._lines is None or self._cursor.since):
                     await self._read_previous()
                 self._cursor.rewind()
                 self.writer.write(self._cursor.feed(first))
@@ -95,6 +98,8 @@ class Tail:
         query |= {name: "true" for name, wanted in options.items() if wanted}
         if self._cursor.since:
             query["sinceTime"] = self._cursor.since
+        elif self._lines is not None:
+            query["tailLines"] = str(self._lines)
         meta = self.pod.metadata
         return self.client.chunks(PODS.path(meta.namespace, meta.name, "log"), query)
 

@@ -44,11 +44,22 @@ async def logs(
     target: Target,
     job: Annotated[str, Argument(metavar="JOB", hidden=True)],
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    rank: Annotated[
+        str | None, Option(metavar="R", help="Only this rank, such as 3 or worker-3.")
+    ] = None,
+    attempt: Annotated[
+        int | None, Option(metavar="N", min=1, help="This attempt, and not the latest that ran.")
+    ] = None,
+    tail: Annotated[
+        int | None,
+        Option(metavar="N", min=0, max=10**9, help="Only the last N lines of each container."),
+    ] = None,
 ) -> int:
-    """Print the logs of all a job's pods."""
-    from muster.cli.commands import observe
+    """Print the logs of a job, an array or a glob, even if their pods are gone."""
+    from muster.cli.commands import logs
+    from muster.cli.follow.logs import Selection
 
-    return await observe.logs(target, job, follow=follow)
+    return await logs.logs(target, job, Selection(rank, tail), attempt, follow=follow)
 
 
 async def wait(

@@ -84,7 +84,7 @@ class ClusterWriter:
         if data == stored.data:
             return
         version = stored.metadata.resource_version
-        body = kept_log.manifest(job, attempt.number, data, version)
+        body = kept_log.manifest(key.namespace, job, attempt.number, data, version)
         if version:
             await self._client.replace(KEPT_LOGS, key, body)
         else:

@@ -76,7 +76,8 @@ class LogKeeping:
 
 
 def _failed_at(pod: PodLogs) -> float:
-    return max((run.log.ended_at or 0.0 for run in pod.runs() if run.log.failed), default=0.0)
+    ends = (run.log.ended_at or time.time() for run in pod.runs() if run.log.failed)
+    return max(ends, default=0.0)
 
 
 def _history_lacks(pod: PodLogs) -> bool:

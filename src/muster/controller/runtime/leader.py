@@ -62,7 +62,8 @@ class Leader:
                 watches, _ = await asyncio.gather(informers.load(client), node_pools.read())
                 dry_runs = DryRuns(client, informers, time.time)
                 await dry_runs.prefetch()
-                self.session = LeaderSession(client, informers, dry_runs)
+                log_sink = self.extension.log_sink if self.extension else None
+                self.session = LeaderSession(client, informers, dry_runs, log_sink)
                 if self.extension:  # the first task, so that it misses no change
                     tasks.create_task(self.extension.lead(self.session.manager))
                 self.session.set_node_pools(node_pools.pools)
