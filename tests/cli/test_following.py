@@ -101,7 +101,9 @@ async def test_credentials_that_expire_end_the_wait(remote, proxy):
     (await run.ended()).refused("have expired", "Log in")
 
 
-async def test_a_crash_leaves_every_log_even_after_the_job_is_deleted(muster, remote, proxy, tmp_path):
+async def test_a_crash_leaves_every_log_even_after_the_job_is_deleted(
+    muster, remote, proxy, tmp_path
+):
     up = tmp_path / "up"
     script = (
         f'trap "echo stopped; exit" TERM; seq 40000; [ $RANK = 0 ] && touch {up}; {gate(up)};'

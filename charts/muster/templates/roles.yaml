@@ -698,14 +698,6 @@ rules:
   verbs:
   - get
 - apiGroups:
-  - muster.local
-  resources:
-  - keptlogs
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
   - ''
   resources:
   - pods/exec
@@ -719,6 +711,14 @@ rules:
   verbs:
   - get
   - create
+- apiGroups:
+  - muster.local
+  resources:
+  - keptlogs
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ''
   resources:

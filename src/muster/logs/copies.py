@@ -92,7 +92,7 @@ class Places:
                 name = path.parent.name
                 log = replace(blank, container=name, run=int(path.stem), init=name in inits)
                 log = known.get(log.id, log)
-                yield Copy(log, partial(asyncio.to_thread, _read_file, log, path))
+                yield Copy(log, partial(_read_file, log, path))
 
     def _blank(self, pod: Pod) -> ContainerLog:
         return replace(blank_log(pod, self._job, self._workload), job_uid=self._uid)
@@ -115,7 +115,11 @@ async def _as_it_is(log: ContainerLog, lines: int | None) -> ContainerLog:
     return log
 
 
-def _read_file(log: ContainerLog, path: Path, lines: int | None) -> ContainerLog:
+async def _read_file(log: ContainerLog, path: Path, lines: int | None) -> ContainerLog:
+    return await asyncio.to_thread(_with_file_text, log, path, lines)
+
+
+def _with_file_text(log: ContainerLog, path: Path, lines: int | None) -> ContainerLog:
     try:
         with contextlib.closing(log_files.LogReader(path, timestamps=True)) as file:
             if lines is not None:

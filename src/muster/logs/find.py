@@ -71,7 +71,7 @@ async def find_logs(
     workload = await _workload(client, namespace, job_uid) if job else None
     places = Places(client, namespace, job_uid, job, workload)
     last = next((each for each in reversed(attempts_of(job, workload)) if each.started_at), None)
-    deadline = min(seconds(last and last.ended_at), time.time()) + KEPT_WITHIN
+    deadline = min(seconds(last.ended_at if last else None), time.time()) + KEPT_WITHIN
     while True:
         copies, problems = await _list_copies(places)
         logs = [_described(each) for each in copies.values()]
