@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from muster.controller.state.manager import Manager
 from muster.history.database.engine import Database
+from muster.history.routes import api_group
 from muster.history.store import Store
 from muster.history.sync.mirror import Mirror
 from muster.history.sync.outbox import Outbox
@@ -24,6 +25,7 @@ class History(Collector):
         self._outbox = Outbox()
         self._mirror: Mirror | None = None
         self.store = self.log_sink = Store(self._database)
+        self.api = api_group(self.store)
         self.metrics = self
 
     async def lead(self, manager: Manager) -> NoReturn:

@@ -69,6 +69,7 @@ async def controller(
             webhook=webhook_address,
             leader_elect=leader_elect,
             behind=service,
+            apis=[history.api] if history else [],
             api_address=api_address,
             clearml=clearml,
             extension=history,
