@@ -153,6 +153,12 @@ REFUSED = _define(
     "a job",
     "Why the API server refuses a write for this job. It is removed once the write is allowed.",
 )
+AWAITED = _define(
+    "awaited",
+    "a job that another depends on",
+    "Keeps the job, from its admission, until its Workload has recorded how it ended.",
+    "finalizer",
+)
 UNDO = _define(
     "undo",
     "a batch Job",
@@ -189,6 +195,12 @@ REAL_PODS = _define(
     "a Workload",
     "What its job's real pods were like, if that is not what a dry run shows. It counts until the"
     " Workload's spec changes.",
+)
+OUTCOME = _define(
+    "outcome",
+    "a Workload",
+    "`Succeeded` or `Failed`, for an awaited job that ended and was deleted before its Workload"
+    " had finished.",
 )
 INVALID = _define("invalid", "a Workload", "Why its job cannot be admitted as it is written.")
 IGNORED_FIELDS = _define(

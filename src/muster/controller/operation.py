@@ -28,6 +28,7 @@ _PURPOSES: dict[type[actions.Action], Purpose] = {
     actions.Start: Purpose.START_JOB,
     actions.Stop: Purpose.STOP_JOB,
     actions.Reset: Purpose.RESET_JOB,
+    actions.Fail: Purpose.STORE_STATE,
     actions.CreateWorkload: Purpose.CREATE_WORKLOAD,
     actions.DeletePods: Purpose.CHANGE_PODS,
 }

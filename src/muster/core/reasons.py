@@ -209,6 +209,12 @@ def namespace_deleted() -> WaitReason:
     return WaitReason(WaitCode.INVALID, "its namespace is being deleted")
 
 
+def grace_too_long(grace: int, longest: float) -> WaitReason:
+    text = f"it asks for {grace}s of grace, and this cluster kills pods after {longest:.0f}s"
+    remedy = "ask for less, or ask an admin to raise maxTerminationGracePeriod"
+    return WaitReason(WaitCode.INVALID, f"{text}; {remedy}")
+
+
 def copied() -> WaitReason:
     text = "its job has another Workload, so this one is being removed"
     return WaitReason(WaitCode.INVALID, text)

@@ -13,7 +13,7 @@ from muster.api.errors import BadField
 from muster.api.installation import names as installation
 from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Object, title
-from muster.api.k8s.patch import with_finalizer
+from muster.api.k8s.patch import conditional
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.controller.aggregation import registration
@@ -87,22 +87,27 @@ async def refuse_outside_controller(client: Client, within: float) -> None:
         )
 
 
+def _ours(stored: Object) -> set[str]:
+    return set(stored.metadata.finalizers) & {FINALIZERS.get(type(stored)), keys.AWAITED}
+
+
 async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], within: float) -> None:
     """Raises if one comes back, which is the only sign of a controller that holds no Lease."""
     released, deadline = set[str](), time.monotonic() + max(within, LEAST_FOR_FINALIZERS)
 
     async def release_one(stored: Object) -> None:
-        patch = with_finalizer(stored, FINALIZERS[type(stored)], present=False)
+        others = [name for name in stored.metadata.finalizers if name not in _ours(stored)]
+        patch = conditional(stored, {"metadata": {"finalizers": others}})
         with contextlib.suppress(NotFound, Conflict):  # the next round reads it afresh
             await client.patch(resource_of(type(stored)), key_of(stored), patch.body)
             released.add(stored.metadata.uid)
 
-    to_check = FINALIZERS.keys() - (set(DEFINED_KINDS) - set(kinds))
+    to_check = {*FINALIZERS, *JOB_KINDS} - (set(DEFINED_KINDS) - set(kinds))
     while held := [
         stored
         for kind in to_check
         for stored in await list_if_served(client, kind)
-        if FINALIZERS[kind] in stored.metadata.finalizers
+        if _ours(stored)
     ]:
         again = [stored for stored in held if stored.metadata.uid in released]
         if again or time.monotonic() > deadline:

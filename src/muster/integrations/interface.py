@@ -13,17 +13,21 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import PodSet
+from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
 from muster.core.workload.observed import JobInfo
+
+# These change a job's pods, or how they are restarted.
+_FOR_MANAGED_JOBS = (keys.RETRIES, keys.SIGNAL, keys.GRACE)
 
 
 class GenericJob(Object):
     """A job of any kind, as the controller sees it.
 
     A kind whose own controller creates its pods subclasses this, and implements `pod_sets`,
-    `progress`, `start`, `stop` and `reset`. A kind whose pods muster creates subclasses
+    `progress`, `start`, `stop`, `reset` and `fail`. A kind whose pods muster creates subclasses
     `ManagedJob`. The other methods have defaults. No method does I/O: those that change the job
     return a patch.
     """
@@ -78,7 +82,29 @@ class GenericJob(Object):
         ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
             ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue
+        if self.POD_CONTROL is not PodControl.MANAGED:
+            ignored += (key for key in _FOR_MANAGED_JOBS if key in self.metadata.annotations)
         return [*super().ignored_fields(), *ignored]
+
+    def run_options(self) -> RunOptions:
+        """The defaults if they are malformed, since a bad edit must not end a job that runs."""
+        try:
+            return read_run_options(self.metadata.annotations)
+        except BadField:
+            return RunOptions()
+
+    def check_run_options(self) -> None:
+        """Raises `BadField`."""
+        options = read_run_options(self.metadata.annotations)
+        is_managed = self.POD_CONTROL is PodControl.MANAGED
+        if kueue.TIME_LIMIT in self.metadata.labels or (is_managed and self.stated_time()):
+            return
+        if options.requeues or (options.signal and is_managed):
+            key = keys.REQUEUE_ON_TIMEOUT if options.requeues else keys.SIGNAL
+            raise BadField(
+                f"the annotation {key} needs a time limit that muster keeps; add the label"
+                f" {kueue.TIME_LIMIT}"
+            )
 
     def stated_time(self) -> float | None:
         """The most seconds that it runs, if its spec says. May raise `BadField`."""
@@ -126,6 +152,10 @@ class GenericJob(Object):
 
     def reset(self) -> Patch:
         """The next patch towards undoing `start`, for a job that has stopped."""
+        raise NotImplementedError
+
+    def fail(self, message: str, now: float) -> Patch:
+        """The patch that ends a job which has never started, because a dependency has failed."""
         raise NotImplementedError
 
     @classmethod

@@ -17,6 +17,7 @@ CONDITION_REASONS = {
     EvictionReason.LOCAL_QUEUE_STOPPED: "LocalQueueStopped",
     EvictionReason.HELD: "Deactivated",
     EvictionReason.OUT_OF_TIME: "DeactivatedDueToMaximumExecutionTimeExceeded",
+    EvictionReason.REQUEUED: "RequeuedAtTimeLimit",
     EvictionReason.CHANGED: "OutOfSync",
     EvictionReason.UNBOUND: "PlacementTimeout",
     EvictionReason.NODE_LOST: "NodeFailures",

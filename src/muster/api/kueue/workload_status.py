@@ -5,6 +5,7 @@ import math
 import msgspec
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.k8s.conditions import Conditions, true_condition
 from muster.api.k8s.meta import Json, moment
 from muster.api.k8s.patch import Patch, conditional, difference
@@ -77,6 +78,18 @@ def as_application(workload: Workload, status: WorkloadStatus) -> Json:
         "metadata": {"name": meta.name, "resourceVersion": meta.resource_version},
         "status": status,
     }
+
+
+def read_outcome(workload: Workload) -> Outcome | None:
+    """How its job ended. None if it has not, or was deleted first."""
+    finished = true_condition(workload.status.conditions, "Finished")
+    word = workload.metadata.annotations.get(keys.OUTCOME) or (finished and finished.reason)
+    ends = (Outcome.SUCCEEDED, Outcome.FAILED)
+    return next((each for each in ends if _FINISHED[each][0] == word), None)
+
+
+def outcome_annotation(outcome: Outcome) -> dict[str, str]:
+    return {keys.OUTCOME: _FINISHED[outcome][0]}
 
 
 def eviction_message(eviction: Eviction, namespace: str) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.corrections import Corrections
+from muster.controller.jobs.outcomes import OutcomeKeeper
 from muster.controller.jobs.pod_summaries import PodSummarizer
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
@@ -43,6 +44,7 @@ class JobReconciler:
         self._deleter = PodDeleter(manager, nodes)
         self._gates = GateOpener(manager, nodes)
         self._corrections = Corrections(manager)
+        self._outcomes = OutcomeKeeper(manager)
         self._action_writer = ActionWriter(manager)
         self._refusals = Refusals(manager.events, manager.clock)
         self._refused = RefusedJobs(manager.workloads, self._action_writer)
@@ -77,6 +79,7 @@ class JobReconciler:
         """
         now, workload = self._clock(), workloads[0] if workloads else None
         info = self._workloads.infos[workload.metadata.uid] if workload else None
+        yield self._outcomes.next_operation(job_uid, workload, info)
         if workload and info:
             yield from self._corrections.operations(workload, info)
         managed = store_state = None
@@ -186,7 +189,7 @@ class JobReconciler:
             return Observed(None, job_info)
         scheduler, gang = self._workloads.scheduler, info.gang
         cluster, pods = scheduler.cache.cluster, self._pods.summarize(workload.job_uid, now)
-        create_refusal = None
+        sweeps, create_refusal = self._workloads.sweeps, None
         if job and job_info and job_info.creating_since:
             # A refusal that is older than the job's newest pod no longer applies.
             since = max(job_info.creating_since, pods.newest - 1)
@@ -206,4 +209,6 @@ class JobReconciler:
             self._refusals.unwritable(workload.job_uid),
             scheduler.is_undercharged(gang.uid),
             scale_up_deadline=self._scale_ups.deadline(info, now),
+            failed_dependency=sweeps.verdict(workload.job_uid).failure,
+            awaited=sweeps.is_awaited(gang.namespace, workload.job_uid),
         )

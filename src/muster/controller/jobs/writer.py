@@ -84,6 +84,9 @@ class ActionWriter:
                 await self._writer.patch(job, job.stop(self._clock()))
             case actions.Reset():
                 await self._writer.patch(job, job.reset())
+            case actions.Fail(message):
+                await self._writer.patch(job, job.fail(message, self._clock()))
+                self._events.emit(subject_of(job), "DependencyFailed", message, warning=True)
 
     async def _write_workload(
         self, action: actions.Action, job: GenericJob | None, workload: Workload

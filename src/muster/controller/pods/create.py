@@ -25,6 +25,7 @@ from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.placement.pod_assignments import pod_assignments
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
+from muster.integrations.managed import run_options
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
 from muster.kube.parallel import for_each_parallel
@@ -185,6 +186,7 @@ def _bodies(
     """A replica for which no node has been assumed yet is left for the next reconcile."""
     job, build = observed.job, observed.job.pod_builder(observed.stored)
     labels = workload_builder.pod_labels(job, info.gang.local_queue, admission)
+    options, roles = job.run_options(), {role.name: role for role in observed.policy.roles}
     for assignment in admission.assignments:
         role = assignment.role
         pods = (pod for replica, pod in observed.pods.items() if replica.role == role)
@@ -193,4 +195,5 @@ def _bodies(
         shares = pod_assignments(assignment, assumed, map(pinned_node, pods), ranks)
         for replica, own in shares.items():
             name, attempt = job.pod_name(replica), observed.stored.attempt
-            yield managed_pods.complete(build(replica), job, name, replica, attempt, own, labels)
+            draft = run_options.apply(build(replica), options, observed.policy, roles[role])
+            yield managed_pods.complete(draft, job, name, replica, attempt, own, labels)

@@ -11,7 +11,7 @@ from muster.api.podspec.inject import pinned_node
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core import reasons
-from muster.core.lifecycle import desired_pods, sync
+from muster.core.lifecycle import desired_pods, sync, time_limit
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId
 from muster.core.model.admission import Admission
@@ -77,7 +77,10 @@ class JobObserver:
         if assumed and info:
             for replica in desired_pods.over_admission(states, assumed.counts(info.gang)):
                 states[replica] = replace(states[replica], misplaced=True)
-        stored = job.state()
+        stored, options = job.state(), job.run_options()
+        if info and info.charged and (options.signal or options.requeues):
+            lead = options.signal and options.signal.lead
+            policy = time_limit.as_admitted(policy, stored, info, lead)
         if self._informers.is_being_deleted(job.metadata.namespace):  # its pods go before it does
             why = reasons.namespace_deleted().text
             state = sync.fail(stored, states, why, now, Ending.TERMINATED)

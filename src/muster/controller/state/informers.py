@@ -100,9 +100,12 @@ class Informers:
     def of(self, kind: type[ObjectT]) -> Informer[ObjectT]:
         return self.by_kind[kind]
 
+    def stored_job(self, uid: str) -> GenericJob | None:
+        return next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
+
     def job(self, uid: str) -> GenericJob | None:
         """The job, unless it is gone, is being deleted, or is another controller's."""
-        found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
+        found = self.stored_job(uid)
         if found is None or found.metadata.deleting or found.other_manager():
             return None
         return None if Queue in self.unmanaged_kinds and found.could_be_volcanos() else found

@@ -17,6 +17,7 @@ from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
+from muster.controller.state.sweeps import SweepSync
 from muster.controller.state.volumes import VolumeSync
 from muster.core import reasons
 from muster.core.cache.quota_tree import QuotaNode
@@ -75,6 +76,9 @@ class WorkloadSync:
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
         self._volumes = VolumeSync(informers, self._pods_changed)
+        self._sweep_sync = SweepSync(informers, self.infos, self.scheduler)
+        self.sweeps = self._sweep_sync.sweeps
+        self._longest_grace = informers.settings.longest_grace()
 
         self.scheduler.configure(informers.read_queue_config())
         self.recorder = Recorder(self.scheduler.cache, self.infos)
@@ -112,7 +116,7 @@ class WorkloadSync:
     def due_at(self) -> float:
         """When to sync and schedule, even if nothing else happens."""
         nodes_at = self._reread_nodes_at if self._nodes_stale else math.inf
-        others = self._informers.quarantine.due_at(), self.shapes.due_at()
+        others = self._informers.quarantine.due_at(), self.shapes.due_at(), self.sweeps.due_at()
         return min(self.scheduler.due_at(), nodes_at, *others)
 
     def block(self, uid: str, blocked: Blocked | None) -> None:
@@ -159,6 +163,15 @@ class WorkloadSync:
             for workload in self._informers.workloads.values():
                 if not self.infos[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
+        # This comes last, so that the scheduler never runs on a job that should be out of line.
+        while changed := self._sweep_sync.sync(self._clock()):
+            for uid in changed:
+                self._reread_workloads_of(uid)
+                self.on_job(uid)
+
+    def _reread_workloads_of(self, job_uid: str) -> None:
+        for workload in self._informers.workloads_by_job[job_uid]:
+            self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload, now: float) -> WorkloadInfo:
         owner, job = self._owner(workload), self._informers.job(workload.job_uid)
@@ -176,6 +189,8 @@ class WorkloadSync:
             info = replace(info, invalid_reason=blocked.reason, quarantined=True)
         elif reason := self._invalid_reason(workload):
             info = replace(info, invalid_reason=reason)
+        if (wait := self.sweeps.verdict(workload.job_uid).keeps_out) and not info.is_blocked:
+            info = replace(info, invalid_reason=wait)
         self.infos[workload.metadata.uid] = info
         self._count(info, +1, now)
         return info
@@ -187,6 +202,8 @@ class WorkloadSync:
         has_copies = len(self._informers.workloads_by_job[workload.job_uid]) > 1
         if job and has_copies and workload.metadata.name != kueue.workload_name(job):
             return reasons.copied()
+        if job and (grace := job.run_options().grace) and grace > self._longest_grace:
+            return reasons.grace_too_long(grace, self._longest_grace)
         return None
 
     def _count(self, info: WorkloadInfo, change: int, now: float) -> None:
@@ -223,6 +240,8 @@ class WorkloadSync:
             self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
             self.shapes.forget(old.metadata.uid)
+        for each in filter(None, (old, new)):
+            self._sweep_sync.touch(each.job_uid)
         self.estimator.stale = True
         self.request_schedule()
         if old and new and old is not new:
@@ -243,8 +262,8 @@ class WorkloadSync:
             if changed:
                 if new and new.nodes_to_avoid(self._clock()):
                     self._with_failed_nodes[uid], self._suspects_until = None, 0.0
-                for workload in self._informers.workloads_by_job[uid]:
-                    self._workload_changed(workload, workload)
+                self._reread_workloads_of(uid)
+            self._sweep_sync.touch(uid)
             self.on_job(uid)
 
     def _scheduling_inputs(self, job: GenericJob) -> object:
@@ -253,7 +272,8 @@ class WorkloadSync:
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
         started = job.pod_control(), job.has_independent_pods()
-        return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint, started
+        limits = job.count_limits(), job.run_options()
+        return gone, job.paused(), avoid_nodes, limits, checkpoint, started
 
     def _update_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""

@@ -4,6 +4,7 @@ from collections.abc import Container
 from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster import defaults
 
@@ -94,10 +95,19 @@ class JobPolicy(Struct, frozen=True):
     linger: float = 0.0  # from its success until the pods that are still at work are cleaned up
     time_limit: float | None = None  # from its last start
     keep_for: float | None = None  # from its end until it is deleted
+    # These two hold for one admission:
+    signal_at: int | None = None  # when its programs are warned of the time limit
+    requeues: bool = False  # at the limit it goes back in line, and does not fail
 
     @property
     def minimum(self) -> int:
         return sum(role.minimum for role in self.roles)
+
+    def with_retries(self, retries: int) -> "JobPolicy":
+        """Any program's failure restarts the whole job, whatever its kind would do."""
+        restart = Rule(Action.RESTART_JOB, frozenset({Trigger.FAILED}))
+        roles = tuple(replace(role, rules=(restart, *role.rules)) for role in self.roles)
+        return replace(self, roles=roles, retry_limit=retries + 1)
 
 
 class RecoveryConfig(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle import create_backoff, events, timers, transitions
+from muster.core.lifecycle import create_backoff, events, time_limit, timers, transitions
 from muster.core.lifecycle.apply_policy import PolicyExecutor
 from muster.core.lifecycle.dependencies import unstartable
 from muster.core.lifecycle.events import Event
@@ -164,7 +164,8 @@ def _handle_faults(executor: PolicyExecutor) -> None:
     executor.handle(
         events.disruptions(executor.state, executor.pods, executor.recovery, executor.now)
     )
-    executor.handle(events.failures(executor.state, executor.policy, executor.pods))
+    if not time_limit.is_leaving_on_signal(executor.state, executor.policy, executor.pods):
+        executor.handle(events.failures(executor.state, executor.policy, executor.pods))
     executor.state = timers.cancel_for_running(executor.state, executor.pods)
     executor.handle(events.delays(executor.state, executor.policy, executor.pods))
     executor.fire_timers()
@@ -186,8 +187,13 @@ def _count_crashes(executor: PolicyExecutor) -> None:
 
 def _check_ending(executor: PolicyExecutor) -> None:
     _check_pods_ended(executor)
-    since, limit = executor.state.started_at, executor.policy.time_limit
-    if limit is not None and since is not None and executor.now >= since + limit:
+    state, policy = executor.state, executor.policy
+    if state.ending or not time_limit.is_up(state, policy, executor.pods, executor.now):
+        return
+    requeue = Eviction(EvictionReason.REQUEUED)
+    if policy.requeues:
+        executor.state = replace(state, eviction_request=state.eviction_request or requeue)
+    elif not (state.eviction_request and state.eviction_request.reason is requeue.reason):
         executor.finish(Ending.FAILED, "it ran past its time limit")
 
 

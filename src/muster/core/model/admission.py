@@ -85,6 +85,7 @@ class EvictionReason(Enum):
     LOCAL_QUEUE_STOPPED = "its LocalQueue is being drained"
     HELD = "it was put on hold"
     OUT_OF_TIME = "it used up its maximum execution time"
+    REQUEUED = "it reached its time limit, and goes back in line"
     CHANGED = "the job no longer matches what was admitted"
     UNBOUND = "its pods did not get their nodes in time"
     NODE_LOST = "a node that it was given is gone, or no longer suits it"

@@ -36,6 +36,7 @@ _OF_EVICTIONS = dict.fromkeys(PREEMPTIONS, Cause.PREEMPTED) | {
     EvictionReason.NO_NEW_NODES: Cause.CANNOT_START,
     EvictionReason.HELD: Cause.HELD,
     EvictionReason.OUT_OF_TIME: Cause.TIMED_OUT,
+    EvictionReason.REQUEUED: Cause.TIMED_OUT,
     EvictionReason.CHANGED: Cause.RESTARTED,
     EvictionReason.NODE_LOST: Cause.LOST_NODE,
 }

@@ -30,6 +30,8 @@ class WaitCode(Enum):
     ORPHANED = "Orphaned"
     REFUSED = "Refused"
     DRY_RUN = "DryRun"
+    ARRAY_LIMIT = "ArrayLimit"
+    DEPENDENCY = "Dependency"
 
     @property
     def is_permanent(self) -> bool:

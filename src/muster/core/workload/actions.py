@@ -30,6 +30,12 @@ class Reset(Struct, frozen=True):
     """Remove from a stopped job what its last admission put on it."""
 
 
+class Fail(Struct, frozen=True):
+    """End a job that has not started, because what it depends on has failed."""
+
+    message: str
+
+
 class DeletePods(Struct, frozen=True):
     """Delete the pods, because no job will."""
 
@@ -99,7 +105,7 @@ class SetExpectedStart(Struct, frozen=True):
     estimate: StartEstimate
 
 
-JobAction = Start | Stop | Reset
+JobAction = Start | Stop | Reset | Fail
 WorkloadAction = CreateWorkload | UpdateSpec | Deactivate | RemoveFinalizer | DeleteWorkload
 StatusAction = (
     Admit

@@ -94,10 +94,10 @@ def _deadlines(
     job, pods = observed.job, observed.pods
     if observed.scale_up_deadline:
         yield observed.scale_up_deadline
-    if info.time_limit is not None:
+    if (limit := info.out_of_time_at) is not None:
         # Its time counts anew once it has its new nodes, and the wait must not use it up first.
-        time_left = info.time_limit - info.time_used + timeouts.to_scale_up * admission.awaits_nodes
-        yield info.admitted_at + time_left, Eviction(EvictionReason.OUT_OF_TIME)
+        reason = EvictionReason.REQUEUED if info.requeues_left else EvictionReason.OUT_OF_TIME
+        yield limit + timeouts.to_scale_up * admission.awaits_nodes, Eviction(reason)
     if job is None:
         return
     if not job.ready and info.readiness is not Readiness.READY:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from muster.core.model.admission import Admission, EvictionReason
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
-from muster.core.model.wait_reason import WaitReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 
 
 class Owner(Enum):
@@ -64,6 +64,7 @@ class WorkloadInfo(Struct, frozen=True):
 
     time_used: int = 0  # in earlier admissions
     timeouts: int = 0  # how often its pods failed to become ready
+    requeues_left: int = 0  # how often it may yet go back in line at its time limit
     withdrawals: int = 0  # how often in a row it could not be started whole
     scale_up_refusal: ScaleUpRefusal | None = None
     not_before: float | None = None
@@ -91,6 +92,17 @@ class WorkloadInfo(Struct, frozen=True):
     def pending(self) -> bool:
         over = self.finished or self.deleting or self.owner.gone
         return self.active and self.admission is None and not over
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it stays out of line until somebody else acts."""
+        code = self.invalid_reason and self.invalid_reason.code
+        return self.quarantined or bool(code and (code.is_permanent or code is WaitCode.GATED))
+
+    @property
+    def out_of_time_at(self) -> float | None:
+        limit = self.time_limit
+        return None if limit is None else self.admitted_at + limit - self.time_used
 
     @property
     def is_queued(self) -> bool:

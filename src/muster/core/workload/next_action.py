@@ -31,7 +31,7 @@ def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
     if info is None:
         return _without_workload(job)
     if info.finished or (info.deleting and not info.admission):
-        return _finished_or_deleted(info, job)
+        return _finished_or_deleted(info, job, awaited=observed.awaited)
     if info.owner.gone:
         return _abandoned(observed, info, now)
     if job and job.outcome:
@@ -59,9 +59,10 @@ def _suspend(job: JobInfo | None) -> Action | None:
     return None
 
 
-def _finished_or_deleted(info: WorkloadInfo, job: JobInfo | None) -> Action:
+def _finished_or_deleted(info: WorkloadInfo, job: JobInfo | None, *, awaited: bool) -> Action:
     if info.has_finalizer:
-        return actions.RemoveFinalizer()
+        is_the_record = awaited and (job is None or job.outcome)  # of how the job ended
+        return actions.Wait() if is_the_record else actions.RemoveFinalizer()
     # A Workload that is finished while its job is not makes way for a new one.
     outlived = job.outcome is None if job else info.owner.gone
     return actions.DeleteWorkload() if outlived and not info.deleting else actions.Wait()
@@ -114,6 +115,8 @@ def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
         return action
     if observed.assumed_admission:
         return actions.Admit(observed.assumed_admission)
+    if job and observed.failed_dependency:
+        return actions.Fail(observed.failed_dependency)
     if not info.active:
         return _set_reason(info, reasons.held(info.evicted), now)
     if info.not_before is not None and now < info.not_before:
@@ -188,7 +191,8 @@ def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Rele
     ran = max((info.evicted_at or now) - info.admitted_at, 0)
     if info.evicted is EvictionReason.NO_NEW_NODES:
         ran = 0
-    time_used = 0 if info.evicted is EvictionReason.OUT_OF_TIME else info.time_used + int(ran)
+    at_limit = info.evicted in (EvictionReason.OUT_OF_TIME, EvictionReason.REQUEUED)
+    time_used = 0 if at_limit else info.time_used + int(ran)
     holds = (EvictionReason.HELD, EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
     if info.evicted in holds:
         return actions.Release(time_used)  # a resumed job starts with no backoff

@@ -100,3 +100,5 @@ class Observed(Struct, frozen=True):
     unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused
     undercharged: bool = False  # its real pods are larger than its quota has room for
     scale_up_deadline: tuple[float, Eviction] | None = None  # while it waits for new nodes
+    failed_dependency: str = ""  # in words
+    awaited: bool = False  # another job depends on it, and has yet to start

@@ -12,10 +12,10 @@ from msgspec import field
 
 from muster import keys
 from muster.api.errors import BadField
-from muster.api.k8s.conditions import Condition, find_condition, true_condition
+from muster.api.k8s.conditions import Condition, Conditions, find_condition, true_condition
 from muster.api.k8s.index_ranges import read_spans
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import Json, Model, decode_annotation, seconds
+from muster.api.k8s.meta import Json, Model, decode_annotation, moment, seconds
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
@@ -40,6 +40,7 @@ _DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
 IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUPTED]}]}
 UNSPENT, SPENT, HALTED = "unspent", "spent", "halted"  # the values of `muster/once`
 AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # the values of `muster/verdict`
+DEPENDENCY_FAILED = "DependencyFailed"  # the reason of a `Failed` condition that muster has set
 _VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
@@ -207,6 +208,14 @@ class Job(GenericJob):
 
     def stop(self, now: float) -> Patch:
         return conditional(self, {"spec": {"suspend": True}})
+
+    def fail(self, message: str, now: float) -> Patch:
+        """The API server accepts `Failed` only beside `FailureTarget` and a start time."""
+        conditions = Conditions(self.status.conditions, 0, now)
+        for kind in ("FailureTarget", "Failed"):
+            conditions.set(kind, True, DEPENDENCY_FAILED, message)
+        status = {"conditions": conditions.done(), "startTime": moment(now)}
+        return conditional(self, {"status": msgspec.to_builtins(status)}, "status")
 
     def halt(self) -> Patch:
         """Suspend a Job that has `muster/once`, so that it never starts again."""

@@ -6,13 +6,14 @@ from typing import ClassVar, Self
 import msgspec
 from msgspec import Struct
 
+from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, Template
 from muster.api.kueue.workload import PodSet, Workload
-from muster.core.lifecycle import create_backoff, desired_pods, transitions
+from muster.core.lifecycle import create_backoff, desired_pods, sync, transitions
 from muster.core.lifecycle.policy import MOST_PODS, Cleanup, JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, Phase, ReplicaId
 from muster.core.model.admission import Admission
@@ -22,6 +23,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
+from muster.integrations.managed.run_options import signalled_container
 from muster.integrations.managed.status import MusterStatus, read_state, store_state
 
 Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then public
@@ -133,7 +135,18 @@ class ManagedJob(GenericJob, kw_only=True):
             raise BadField(
                 f"it has {pods} pods, and a gang may have {MOST_PODS}; lower its replicas"
             )
-        return policy
+        retries = self.run_options().retries
+        return policy if retries is None else policy.with_retries(retries)
+
+    def check_run_options(self) -> None:
+        super().check_run_options()
+        for role in self.policy().roles if self.run_options().signal else ():
+            main = signalled_container(self.templates()[role.name].whole_spec(), role)
+            if main and not main.get("command"):
+                raise BadField(
+                    f"the annotation {keys.SIGNAL} needs the command of the container"
+                    f" {main.get('name')} in {role.name}; write it, even if the image has one"
+                )
 
     def stated_time(self) -> float | None:
         return self.policy().time_limit
@@ -195,6 +208,9 @@ class ManagedJob(GenericJob, kw_only=True):
 
     def stop(self, now: float) -> Patch:
         return self.with_state(transitions.stop(self.state()), now)
+
+    def fail(self, message: str, now: float) -> Patch:
+        return self.with_state(sync.fail(self.state(), {}, message, now), now)
 
     def nodes_to_avoid(self, now: float) -> frozenset[str]:
         if not self.status.muster.history:

@@ -11,7 +11,7 @@ from muster.api.podspec.inject import inject_into_own_pod, pin_annotation
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed import name_wait, pod_failures
+from muster.integrations.managed import name_wait, pod_failures, run_options
 from muster.integrations.managed.pod_startup import last_step
 
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
@@ -44,9 +44,12 @@ def complete(
     annotations |= pin_annotation(assignment)
     if spec.get("schedulerName") == "volcano":
         del spec["schedulerName"]
-    variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
+    values = {ATTEMPT_VARIABLE: str(attempt)} | run_options.variables(job.metadata)
+    variables = [{"name": name, "value": value} for name, value in values.items()]
     for kind in ("containers", "initContainers"):
-        spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
+        spec[kind] = [
+            c | {"env": [*variables, *(c.get("env") or ())]} for c in spec.get(kind) or ()
+        ]
     metadata = {
         "name": name,
         "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: replica.role},

@@ -6,7 +6,7 @@ import re
 import msgspec
 
 from muster import keys
-from muster.api import timing
+from muster.api import sweeps, timing
 from muster.api.errors import BadField
 from muster.api.k8s import pod
 from muster.api.k8s.memo import per_text
@@ -36,12 +36,13 @@ _MUTABLE_ANNOTATIONS = (
     keys.PREEMPTABLE,
     kueue.GATED_BY,
     keys.ESTIMATE,
+    *(keys.ARRAY_ID, keys.ARRAY_INDEX, keys.ARRAY_SIZE, keys.ARRAY_LIMIT),
 )
 
 
 def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
     """The spec and annotations that the job's Workload should have. An invalid job gets one too."""
-    meta, annotations = job.metadata, {}
+    meta, annotations = job.metadata, dict[str, str]()
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
     try:
@@ -50,6 +51,10 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[keys.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = priority.class_of(job, pod_sets, defaults)
+        if member := sweeps.read_member(meta):  # the Workload may outlast the job
+            annotations |= sweeps.write_member(member)
+        sweeps.read_dependencies(meta.annotations)
+        job.check_run_options()
     except BadField as error:
         annotations[keys.INVALID], ref = str(error), None
     spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(defaults.default_priority, 0))

@@ -14,8 +14,8 @@ from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.evictions import read_eviction_reason
-from muster.api.kueue.workload import RequeueState, Workload
+from muster.api.kueue.evictions import counted_as, read_eviction_reason
+from muster.api.kueue.workload import RequeueState, SchedulingStats, Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
@@ -27,6 +27,7 @@ from muster.integrations.workload import priority
 from muster.integrations.workload.roles import as_started, is_sure_to_run, read_roles
 
 PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
+_TIMEOUTS = (EvictionReason.NOT_READY, EvictionReason.REQUEUED)
 _WAIT_CODES = {code.value: code for code in WaitCode}
 
 
@@ -96,6 +97,7 @@ def read_workload(
         finished="Finished" in true,
         time_used=_time_used(workload),
         timeouts=requeue.count,
+        requeues_left=_requeues_left(workload, job),
         withdrawals=muster.withdrawals,
         scale_up_refusal=muster.scale_up_refusal.read() if muster.scale_up_refusal else None,
         not_before=seconds(requeue.requeue_at) or None,
@@ -172,15 +174,23 @@ def _since(condition: Condition | None) -> float:
 
 
 def _queued(workload: Workload) -> tuple[float, int]:
-    """Its time and sequence number in line. After a PodsReady timeout it goes to the back."""
+    """Its time and sequence number in line. After either timeout it goes to the back."""
     conditions = workload.status.conditions
     evicted = true_condition(conditions, "Evicted")
-    if evicted and read_eviction_reason(evicted, conditions) is EvictionReason.NOT_READY:
+    if evicted and read_eviction_reason(evicted, conditions) in _TIMEOUTS:
         return _since(evicted), 0
     stamp = workload.metadata.annotations.get(keys.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
         return float(match[1]), int(match[2])
     return seconds(workload.metadata.creation_timestamp), 0
+
+
+def _requeues_left(workload: Workload, job: GenericJob | None) -> int:
+    if not (allowed := job.run_options().requeues if job else 0):
+        return 0
+    stats = workload.status.scheduling_stats or SchedulingStats()
+    counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
+    return max(allowed - counts.get(counted_as(EvictionReason.REQUEUED), 0), 0)
 
 
 def _time_used(workload: Workload) -> int:
