@@ -81,7 +81,8 @@ class Simulation:
         kubernetes = [each(self._store, chance) for each in KUBERNETES]
         site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
         client = Network(server, chance).connect()
-        scenario = Scenario(self._seed, client, tick=TICK, kinds=odds.kinds, programs=odds.programs)
+        drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
+        scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
             controller_config.parse(scenario.settings),

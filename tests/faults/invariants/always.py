@@ -28,6 +28,7 @@ from tests.faults.invariants.snapshot import (
     sizes,
     with_containers,
 )
+from tests.faults.invariants.sweeps import Ends
 from tests.support.kubectl import dig
 
 
@@ -44,12 +45,15 @@ class Checker:
         self._opened = set()  # batch Jobs of which a pod has left its gate since then
         self._with_ended_pods = set()  # jobs
         self._may_count = defaultdict(set)  # by batch Job: pods that Kubernetes may count as failed
+        self._ends = Ends()
         self._commanded = set()  # by namespace and name
 
     def see(self, kind, stored, gone=False):
         """Raises `Violation`."""
         old = self.snapshot.take(kind, stored, gone)
         new = None if gone else stored
+        if kind in JOBS:
+            self._ends.note(stored, gone)
         if kind in ("ClusterQueue", "Cohort", "Queue"):
             self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
@@ -84,6 +88,7 @@ class Checker:
             self._known_when_waiting[uid] = dict(self._queue_specs.acknowledged)
 
     def _admitted(self, workload):
+        self._ends.check_admission(self.snapshot, workload)
         if sum(map(is_charged, self.snapshot.workloads(job_uid(workload)))) > 1:
             raise Violation(Invariant.ONCE, workload, "is the second admission of its job")
         assignments = workload["status"]["admission"]["podSetAssignments"]
@@ -171,7 +176,8 @@ class Checker:
             raise Violation(
                 Invariant.MACHINES, new, "has spent a retry, and its program never failed"
             )
-        if outcome(new) == "Failed" and "has been disrupted" not in state.get("message", ""):
+        is_excused = "has been disrupted" in state.get("message", "") or self._ends.may_fail(new)
+        if outcome(new) == "Failed" and not is_excused:
             text = f"has failed, and its program never did: {state.get('message')}"
             raise Violation(Invariant.MACHINES, new, text)
 

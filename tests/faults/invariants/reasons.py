@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter
 
-from tests.faults.invariants import quota
+from tests.faults.invariants import quota, sweeps
 from tests.faults.invariants.snapshot import (
     amounts,
     charge,
@@ -80,6 +80,8 @@ class WaitingPods:
         truths = {
             "NoQueue": lambda: self._queue is None,
             "QueueInactive": self._is_inactive,
+            "ArrayLimit": lambda: sweeps.is_array_full(self._cluster.snapshot, self._workload),
+            "Dependency": lambda: sweeps.awaits_a_job(self._cluster.snapshot, self._job),
             "Held": self._is_held,
             "TooLarge": lambda: not any(self._has_quota(f, Counter()) for f in self._flavors),
             "NoNode": self._has_no_node,

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.faults.invariants import quota
+from tests.faults.invariants import quota, sweeps
 from tests.faults.invariants.reasons import Cluster, WaitingPods, is_true
 from tests.faults.invariants.snapshot import (
     TRACKING,
@@ -58,6 +58,8 @@ def _check_workload(cluster, workload):
         return
     if is_charged(workload):
         raise Violation(Invariant.NEVER_LEAKS, workload, "stays charged, with no pods")
+    if sweeps.is_awaited(snapshot, uid):
+        return
     if uid not in snapshot.jobs or is_deleting(workload):
         raise Violation(Invariant.NEVER_LEAKS, workload, "outlives its job, or its own deletion")
     if outcome(snapshot.jobs[uid]) and workload["metadata"].get("finalizers"):

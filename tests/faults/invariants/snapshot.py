@@ -25,6 +25,7 @@ class Invariant(Enum):
     ALL_OR_NOTHING = "all or nothing"
     MACHINES = "a lost machine is not a failed job"
     ONCE = "once"
+    IN_TURN = "arrays keep their limit, and chains their order"
     NOTHING_IGNORED = "nothing is silently ignored"
     QUIET = "writes cease"
 

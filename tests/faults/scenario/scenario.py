@@ -11,6 +11,7 @@ from collections import Counter
 from muster.kube.errors import Conflict, Invalid, KubeError, NotFound
 from tests.faults.scenario import cluster_faults, jobs, objects
 from tests.faults.scenario.kubelets import Kubelets
+from tests.faults.scenario.sweeps import Sweeps
 from tests.support.kubectl import Kubectl
 
 LAST_TICKS = 8  # a fault that begins this near the end may never heal
@@ -29,6 +30,7 @@ class Scenario:
         kinds=jobs.KINDS,
         programs=jobs.PROGRAMS,
         all_heals=False,
+        sweeps=False,
     ):
         self.chance = random.Random(seed)
         self.tick, self.size, self._all_heals = tick, size, all_heals
@@ -40,6 +42,7 @@ class Scenario:
         self.cluster_objects = objects.cluster_objects(self.chance, self.queues, size)
         self.jobs = []  # the kubectl, kind and name of each that has been submitted
         self.tally = Counter()
+        self._sweeps = Sweeps(random.Random(seed)) if sweeps else None
         self._kinds, self._programs, self._last_ticks_at = kinds, programs, 0.0
 
     async def create_objects(self):
@@ -65,7 +68,11 @@ class Scenario:
         kubectl = kubectl or self.chance.choice(list(self.kubectls.values()))
         kind = kind or self.chance.choice(self._kinds)
         manifest, ends = jobs.draw(self.chance, kind, name, self.tick, self.queues, self._programs)
-        await self.retry(kubectl.create, manifest)
+        if self._sweeps:
+            self._sweeps.tie(kubectl.namespace, manifest)
+        created = await self.retry(kubectl.create, manifest)
+        if self._sweeps:
+            self._sweeps.note(created)
         self.tally["jobs"] += 1
         self.jobs.append((kubectl, kind, name))
         if not ends and not self._is_near_the_end():

@@ -17,6 +17,7 @@ from muster.core.sweeps.model import Dependency, JobFacts
 from muster.core.sweeps.sweeps import Sweeps
 from muster.core.workload.info import Outcome, WorkloadInfo
 from muster.integrations.interface import GenericJob
+from muster.integrations.managed.job import ManagedJob
 
 
 class SweepSync:
@@ -106,7 +107,9 @@ def _dependencies(job: GenericJob | None, workload: Workload | None) -> tuple[De
     if job is None or job.metadata.annotations.keys().isdisjoint((keys.AFTER_OK, keys.AFTER_ANY)):
         return ()
     was_admitted = workload and find_condition(workload.status.conditions, "Admitted")
-    if job.queue_name() and not was_admitted:
+    # A managed job that is resumed after an abort has a new Workload.
+    has_run = isinstance(job, ManagedJob) and job.status.muster.attempt
+    if job.queue_name() and not (was_admitted or has_run):
         with contextlib.suppress(BadField):  # its Workload waits as invalid
             return read_dependencies(job.metadata.annotations)
     return ()

@@ -12,7 +12,7 @@ from sortedcontainers import SortedList
 
 
 class Entry(NamedTuple):
-    index: int
+    position: int  # its index
     uid: str
     limit: int
 
