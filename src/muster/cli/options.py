@@ -91,3 +91,11 @@ def with_fields_as_options(command: Callable[..., _T]) -> Callable[..., _T]:
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
+
+
+class Listing(StrEnum):
+    """The format of a command that prints rows."""
+
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"

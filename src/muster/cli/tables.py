@@ -20,13 +20,13 @@ _STYLES = {
     **dict.fromkeys(("Waiting", "Held", "Stopping"), "yellow"),
     **dict.fromkeys(("Starting", "Running"), "cyan"),
     **dict.fromkeys(("Succeeded", "Active"), "green"),
-    **dict.fromkeys(("Failed", "Inactive"), "red"),
+    **dict.fromkeys(("Failed", "Cancelled", "Inactive"), "red"),
 }
 _AGES = (("d", 86400), ("h", 3600), ("m", 60))
 _SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 
-def job_row(job: JobView, now: datetime) -> Row:
+def job_row(job: JobView, now: datetime, *, deleted: bool = False) -> Row:
     left = meta.seconds(job.expected_start) - now.timestamp() if job.expected_start else None
     bound = " at the earliest" if job.start_is_lower_bound else ""
     expected = "" if left is None else f" (expected to start in {span(max(left, 1))}{bound})"
@@ -38,7 +38,7 @@ def job_row(job: JobView, now: datetime) -> Row:
         "PODS": f"{job.pods.succeeded if job.ended else job.pods.running}/{job.pods.wanted}",
         "GPUS": str(gpus_in(job.requests)),
         "AGE": age((now - (job.created_at or now)).total_seconds()),
-        "REASON": (job.reason or "") + expected,
+        "REASON": "(deleted) " * deleted + (job.reason or "") + expected,
     }
 
 
@@ -67,19 +67,19 @@ def age(seconds: float) -> str:
 
 def _use(quota: Quota, show_flavor: bool) -> str:
     name = f"{quota.flavor}:{quota.resource}" if show_flavor else quota.resource
-    text = f"{name}={_amount(quota.resource, quota.used)}"
+    text = f"{name}={amount(quota.resource, quota.used)}"
     if quota.flavor or quota.nominal:  # a Volcano Queue has no flavors, and may deserve nothing
-        text += f"/{_amount(quota.resource, quota.nominal)}"
+        text += f"/{amount(quota.resource, quota.nominal)}"
     if quota.capability is not None:
-        text += f" (at most {_amount(quota.resource, quota.capability)})"
+        text += f" (at most {amount(quota.resource, quota.capability)})"
     return text
 
 
-def _amount(resource: str, amount: float) -> str:
+def amount(resource: str, value: float) -> str:
     """Rounded where the exact spelling is too long to take in."""
-    if len(exact := format_quantity(resource, round(amount * ONE))) <= 6:
+    if len(exact := format_quantity(resource, round(value * ONE))) <= 6:
         return exact
-    return next((f"{amount / size:.1f}{unit}" for unit, size in _SIZES if amount >= size), exact)
+    return next((f"{value / size:.1f}{unit}" for unit, size in _SIZES if value >= size), exact)
 
 
 def print_json(value: object) -> None:
@@ -114,7 +114,7 @@ def _print_fitted(headings: list[str], cells: list[list[str]]) -> None:
         return
     columns = [*(Column(heading, no_wrap=True) for heading in fixed), Column(last, overflow="fold")]
     table = Table(*columns, box=None, pad_edge=False)
-    state = headings.index("STATE")
     for row in cells:
-        table.add_row(*(Text(c, _STYLES[c] if i == state else "") for i, c in enumerate(row)))
+        named = zip(headings, row, strict=True)
+        table.add_row(*(Text(c, _STYLES[c] if heading == "STATE" else "") for heading, c in named))
     console.print(table)

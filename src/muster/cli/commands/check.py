@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 
 from muster.cli.check.cluster import check_cluster
+from muster.cli.check.findings import Finding
 from muster.cli.check.sources import check_files
 from muster.cli.connection import connect
-from muster.cli.options import Format, Target
+from muster.cli.csv_output import print_csv
+from muster.cli.options import Listing, Target
 from muster.cli.tables import print_json
 from muster.cli.terminal import counted, printable, say
 
 
-async def check(target: Target, files: Sequence[str], output: Format, *, strict: bool) -> int:
+async def check(target: Target, files: Sequence[str], output: Listing, *, strict: bool) -> int:
     unknown = 0
     if files:
         findings, known = check_files(files)
@@ -22,9 +25,11 @@ async def check(target: Target, files: Sequence[str], output: Format, *, strict:
         async with connect(target) as client:
             findings, objects = await check_cluster(client, target.namespace or "")
     counts = Counter(finding.severity for finding in findings)
-    if output is Format.JSON:
+    if output is Listing.JSON:
         totals = {"objects": objects, "errors": counts["error"], "warnings": counts["warning"]}
         print_json({"items": msgspec.to_builtins(findings), **totals})
+    elif output is Listing.CSV:
+        print_csv({name: attrgetter(name) for name in Finding.__struct_fields__}, findings)
     else:
         for finding in findings:
             print(printable(str(finding)).replace("\n", r"\n"))

@@ -1,56 +1,95 @@
 """`muster jobs` and `muster queues`."""
 
 import contextlib
-from collections import defaultdict
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
+import msgspec
 from msgspec.structs import replace
 
-from muster.api.k8s.meta import seconds
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.meta import moment, seconds
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
-from muster.api.kueue.workload import Workload
-from muster.cli import tables
+from muster.cli import csv_output, selection, tables
 from muster.cli.connection import connect
-from muster.cli.lookup import jobs_of, objects
-from muster.cli.options import Format, Target
-from muster.cli.terminal import say
+from muster.cli.live import live_jobs, read_routes
+from muster.cli.lookup import objects
+from muster.cli.options import Listing, Target
+from muster.cli.terminal import print_error, say, warn
 from muster.controller.runtime import heartbeat
-from muster.integrations.registry import JOB_KINDS
+from muster.history.changes import record_of
+from muster.history.client import History, HistoryUnavailable, NoHistory
+from muster.history.records import MOST_JOBS, JobFilter, JobRecord
 from muster.integrations.volcano.names import ROOT_QUEUE
 from muster.integrations.volcano.queue import Queue
+from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds
-from muster.view.jobs import view_job
+from muster.view.jobs import State, view_job
 from muster.view.queues import view_queue, view_volcano_queue, without_controller
 
 
-async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
+async def jobs(
+    target: Target,
+    output: Listing,
+    states: Sequence[str],
+    since: str | None,
+    *,
+    mine: bool,
+    everywhere: bool,
+) -> int:
+    """If the history cannot be read, it lists the live jobs, and exits with 1."""
+    start = None if since is None else selection.parse_since(since, time.time())
+    wanted = JobFilter(states=selection.parse_states(states), since=start, limit=MOST_JOBS)
     async with connect(target) as client:
         namespace = "" if everywhere else client.access.namespace
-        # Jobs are listed before pods, so that a failed job's failed pod is in the list too.
-        found = await jobs_of(client, JOB_KINDS, namespace)
-        workloads = {each.job_uid: each for each in await objects(client, Workload, namespace)}
-        pods = defaultdict(list)
-        for pod in await objects(client, Pod, namespace):
-            pods[pod.job_uid].append(pod)
-        no_controller = await heartbeat.has_lapsed(client)
-    views = [
-        view_job(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
-        for job in found
-        if job.metadata.uid in workloads or job.queue_name()
-    ]
-    views = [view.without_controller() for view in views] if no_controller else views
-    views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
-    if output is Format.JSON:
-        tables.print_json({"items": views})
+        user = await selection.own_name(client) if mine else ""
+        wanted = replace(wanted, user=user, namespaces=None if everywhere else (namespace,))
+        live = await _live_records(client, namespace, whole=output is Listing.CSV)
+        # The history is read last, so that it has any job that was deleted meanwhile.
+        stored, code = await _stored_records(client, wanted)
+    records = [each for each in live.values() if selection.is_wanted(each.job, wanted)]
+    records += (each for each in stored if each.job.uid not in live)
+    records.sort(key=lambda each: (seconds(each.job.created_at), each.job.namespace, each.job.name))
+    if output is Listing.JSON:
+        items = [msgspec.to_builtins(each.job) | {"deletedAt": each.deleted_at} for each in records]
+        tables.print_json({"items": items})
+    elif output is Listing.CSV:
+        csv_output.print_csv(csv_output.job_columns(time.time()), records)
     else:
-        now = datetime.now(UTC)
-        _show([tables.job_row(view, now) for view in views], "jobs", namespace)
-    return 0
+        now = moment(time.time(), exact=True)
+        rows = [tables.job_row(each.job, now, deleted=bool(each.deleted_at)) for each in records]
+        _show(rows, "such jobs" if states or since or mine else "jobs", namespace)
+    return code
 
 
-async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
+async def _live_records(client: Client, namespace: str, *, whole: bool) -> dict[str, JobRecord]:
+    """By their UIDs. Unless they must be `whole`, they have only the job's view."""
+    found = await live_jobs(client, namespace)
+    if whole:
+        routes, now = await read_routes(client, namespace), time.time()
+        records = [record_of(*each, routes, now) for each in found]
+    else:
+        records = [JobRecord(view_job(*each)) for each in found]
+    if await heartbeat.has_lapsed(client):
+        records = [replace(each, job=each.job.without_controller()) for each in records]
+    return {each.job.uid: each for each in records}
+
+
+async def _stored_records(client: Client, wanted: JobFilter) -> tuple[list[JobRecord], int]:
+    """With the command's exit code."""
+    try:
+        if wanted.since:
+            return await History(client).jobs(wanted), 0
+        if State.CANCELLED in wanted.states:
+            say("a cancelled job is a deleted one; add --since, as in --since 7d, to list those")
+    except NoHistory as lack:
+        warn(str(lack))
+    except (HistoryUnavailable, Forbidden) as error:
+        print_error(f"deleted jobs are missing: {error}")
+        return [], 1
+    return [], 0
+
+
+async def queues(target: Target, output: Listing, *, everywhere: bool) -> int:
     async with connect(target) as client:
         namespace, cluster_queues = "" if everywhere else client.access.namespace, {}
         found = await objects(client, LocalQueue, namespace)
@@ -66,8 +105,11 @@ async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
             ]
         if await heartbeat.has_lapsed(client):
             views = [replace(view, reason=without_controller(view.reason)) for view in views]
-    if output is Format.JSON:
+    if output is Listing.JSON:
         tables.print_json({"items": views})
+    elif output is Listing.CSV:
+        rows = [(view, quota) for view in views for quota in view.quotas or (None,)]
+        csv_output.print_csv(csv_output.QUEUE_COLUMNS, rows)
     else:
         _show([tables.queue_row(view) for view in views], "queues", namespace)
     return 0

@@ -61,6 +61,8 @@ def _add(
 _add(submitting.run, allow_interspersed_args=False)  # what follows the program is the program's
 _add(jobs.jobs)
 _add(jobs.queues)
+_add(jobs.usage)
+_add(jobs.show)
 _add(jobs.why)
 _add(jobs.logs)
 _add(jobs.wait)

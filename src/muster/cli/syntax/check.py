@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from muster.cli.options import Format, Target
-from muster.cli.syntax.jobs import Output
+from muster.cli.options import Listing, Target
+from muster.cli.syntax.jobs import Rows
 
 
 async def check(
     target: Target,
     files: Annotated[list[str] | None, Argument(metavar="[FILE...]", hidden=True)] = None,
-    output: Output = Format.TABLE,
+    output: Rows = Listing.TABLE,
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
 ) -> int:
     """Find errors, and what muster would not act on.

@@ -1,27 +1,67 @@
 """The commands that look at jobs and steer them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from muster.cli.options import Format, Target
+from muster.cli.options import Format, Listing, Target
 
 Jobs = Annotated[list[str], Argument(metavar="JOB", hidden=True)]
 Output = Annotated[Format, Option("--output", "-o", help="JSON is stable across releases.")]
+Rows = Annotated[Listing, Option("--output", "-o", help="JSON and CSV are stable across releases.")]
 Everywhere = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
 
 
 async def jobs(
-    target: Target, output: Output = Format.TABLE, everywhere: Everywhere = False
+    target: Target,
+    mine: Annotated[bool, Option("--mine", help="Only the jobs that you submitted.")] = False,
+    state: Annotated[
+        list[str] | None,
+        Option("--state", metavar="STATE", help="Only the jobs in this state. Repeatable."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="All jobs since then, deleted ones too: 7d, or 2030-01-31."),
+    ] = None,
+    output: Rows = Listing.TABLE,
+    everywhere: Everywhere = False,
 ) -> int:
     """List jobs, and what each waits for."""
     from muster.cli.commands import listings
 
-    return await listings.jobs(target, output, everywhere=everywhere)
+    return await listings.jobs(target, output, state or [], since, mine=mine, everywhere=everywhere)
+
+
+async def show(
+    target: Target,
+    job: Annotated[str, Argument(metavar="JOB", hidden=True)],
+    output: Output = Format.TABLE,
+) -> int:
+    """Show what a job ran, its attempts and its GPU-hours."""
+    from muster.cli.commands import show
+
+    return await show.show(target, job, output)
+
+
+async def usage(
+    target: Target,
+    by: Annotated[
+        Literal["queue", "user", "namespace"], Option(help="What to sum by.", case_sensitive=False)
+    ] = "queue",
+    since: Annotated[
+        str, Option(metavar="TIME", help="How far back to go: 7d, or 2030-01-31.")
+    ] = "30d",
+    output: Rows = Listing.TABLE,
+    everywhere: Everywhere = False,
+) -> int:
+    """Sum GPU-hours: useful, starting, lost and idle."""
+    from muster.cli.commands import usage
+
+    return await usage.usage(target, by, since, output, everywhere=everywhere)
 
 
 async def queues(
-    target: Target, output: Output = Format.TABLE, everywhere: Everywhere = False
+    target: Target, output: Rows = Listing.TABLE, everywhere: Everywhere = False
 ) -> int:
     """List queues, and how much of their quota is used."""
     from muster.cli.commands import listings

@@ -1,0 +1,67 @@
+"""`muster show`."""
+
+import contextlib
+import time
+
+from msgspec.structs import replace
+
+from muster.api.k8s.meta import Json
+from muster.cli import job_report, tables
+from muster.cli.connection import connect
+from muster.cli.live import live_job, read_routes
+from muster.cli.options import Format, Target
+from muster.cli.past import find_job_or_record
+from muster.cli.terminal import printable, warn
+from muster.history.changes import record_of
+from muster.history.client import History, HistoryUnavailable, NoHistory
+from muster.history.records import JobRecord
+from muster.integrations.interface import GenericJob
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, NotFound
+from muster.kube.informer import key_of
+from muster.kube.resource import resource_of
+
+
+async def show(target: Target, reference: str, output: Format) -> int:
+    async with connect(target) as client:
+        found = await find_job_or_record(client, reference)
+        record = found if isinstance(found, JobRecord) else await _record_of(client, found)
+    now = time.time()
+    if output is Format.JSON:
+        tables.print_json(job_report.as_json(record, now))
+        return 0
+    facts = list(job_report.facts(record, now))
+    margin = max(len(label) for label, _ in facts) + 3
+    for label, text in facts:
+        print(printable(f"{label}:".ljust(margin) + text).replace("\n", "\n" + " " * margin))
+    if rows := [job_report.attempt_row(each, now) for each in record.attempts]:
+        print()
+        tables.print_table(rows, namespaces=False)
+    return 0
+
+
+async def _record_of(client: Client, job: GenericJob) -> JobRecord:
+    """The cluster knows the present. Only the history knows earlier waits, and every attempt."""
+    meta = job.metadata
+    live, routes = await live_job(client, job), await read_routes(client, meta.namespace)
+    record = replace(record_of(*live, routes, time.time()), manifest=await _manifest(client, job))
+    try:
+        stored = await History(client).job(meta.namespace, meta.uid)
+    except (NoHistory, Forbidden):
+        return record
+    except HistoryUnavailable as error:
+        warn(str(error))
+        return record
+    if not stored:
+        return record
+    attempts = {each.number: each for each in (*stored.attempts, *record.attempts)}
+    return replace(record, waits=stored.waits, attempts=tuple(attempts.values()))
+
+
+async def _manifest(client: Client, job: GenericJob) -> Json | None:
+    with contextlib.suppress(NotFound, Forbidden):
+        body = await client.get(resource_of(type(job)), key_of(job), Json)
+        body.pop("status", None)
+        body["metadata"].pop("managedFields", None)
+        return body if body["metadata"]["uid"] == job.metadata.uid else None
+    return None

@@ -1,0 +1,50 @@
+"""The jobs that the cluster has now, each with its Workload and its pods."""
+
+import contextlib
+from collections import defaultdict
+from typing import NamedTuple
+
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.workload import Workload
+from muster.cli.lookup import jobs_of, objects, pods_of, workloads_of
+from muster.cli.tasks import background
+from muster.integrations.interface import GenericJob
+from muster.integrations.registry import JOB_KINDS
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden
+from muster.view.queue_order import Routes, routes_of
+
+
+class LiveJob(NamedTuple):
+    job: GenericJob
+    workload: Workload | None
+    pods: list[Pod]
+
+
+async def live_jobs(client: Client, namespace: str) -> list[LiveJob]:
+    """Those that are in a queue. An empty `namespace` means all of them."""
+    async with background() as spawn:
+        listing = spawn(objects(client, Workload, namespace))
+        # Jobs are listed before pods, so that a failed job's failed pod is in the list too.
+        jobs, pods = await jobs_of(client, JOB_KINDS, namespace), defaultdict(list)
+        for pod in await objects(client, Pod, namespace):
+            pods[pod.job_uid].append(pod)
+        workloads = {each.job_uid: each for each in await listing}
+    return [
+        LiveJob(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
+        for job in jobs
+        if job.metadata.uid in workloads or job.queue_name()
+    ]
+
+
+async def live_job(client: Client, job: GenericJob) -> LiveJob:
+    namespace = job.metadata.namespace
+    workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
+    return LiveJob(job, workload, await objects(client, Pod, namespace, pods_of(job)))
+
+
+async def read_routes(client: Client, namespace: str) -> Routes:
+    with contextlib.suppress(Forbidden):
+        return routes_of(await objects(client, LocalQueue, namespace))
+    return {}
