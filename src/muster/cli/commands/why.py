@@ -5,16 +5,19 @@ import sys
 import textwrap
 import time
 
-from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.follow.progress import sentence
-from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
+from muster.cli.live import live_job
+from muster.cli.lookup import objects
 from muster.cli.options import Format, Target
+from muster.cli.past import find_job_or_record
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
+from muster.history.records import JobRecord
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view.queue_order import QueueOrder, queue_orders
@@ -23,20 +26,25 @@ from muster.view.why import Topic, Why, explain
 
 async def why(target: Target, reference: str, output: Format) -> int:
     async with connect(target) as client:
-        (job,) = await find_jobs(client, [reference])
-        namespace = job.metadata.namespace
-        workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
-        pods = await objects(client, Pod, namespace, pods_of(job))
-        order = None
-        if workload and not workload.status.admission:
-            order = await _queue_order(client, workload)
-        no_controller = await heartbeat.has_lapsed(client)
-    answer = explain(job, workload, pods, order, time.time(), no_controller=no_controller)
+        found = await find_job_or_record(client, reference)
+        if isinstance(found, JobRecord):
+            answer = Why(found.job, None, ())
+        else:
+            answer = await _explain(client, found)
     if output is Format.JSON:
         tables.print_json(answer)
     else:
         _print(answer)
     return 0
+
+
+async def _explain(client: Client, job: GenericJob) -> Why:
+    _, workload, pods = await live_job(client, job)
+    order = None
+    if workload and not workload.status.admission:
+        order = await _queue_order(client, workload)
+    no_controller = await heartbeat.has_lapsed(client)
+    return explain(job, workload, pods, order, time.time(), no_controller=no_controller)
 
 
 async def _queue_order(client: Client, workload: Workload) -> QueueOrder | None:
