@@ -41,7 +41,7 @@ LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 @pytest.fixture
 def database(tmp_path):
-    with contextlib.closing(Database(f"sqlite:///{tmp_path}/history.db")) as database:
+    with contextlib.closing(Database(str(tmp_path / "history.db"))) as database:
         yield database
 
 

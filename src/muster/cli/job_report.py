@@ -94,7 +94,7 @@ def as_json(record: JobRecord, now: float) -> Json:
     attempts = [
         _whole(each) | {"gpuHours": each.gpu_seconds(now) / HOUR} for each in record.attempts
     ]
-    return msgspec.to_builtins(record) | {"attempts": attempts, "gpuHours": gpu_hours(record, now)}
+    return _whole(record) | {"attempts": attempts, "gpuHours": gpu_hours(record, now)}
 
 
 def _whole(value: msgspec.Struct) -> Json:

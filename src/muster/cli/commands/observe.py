@@ -11,7 +11,7 @@ from muster.cli.follow import progress
 from muster.cli.follow.interrupt import on_interrupt
 from muster.cli.follow.logs import Selection
 from muster.cli.follow.tracker import TrackedJob, track
-from muster.cli.lookup import find_jobs, handle
+from muster.cli.lookup import handle
 from muster.cli.options import Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import print_error, say

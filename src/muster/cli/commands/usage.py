@@ -33,7 +33,7 @@ async def usage(target: Target, by: str, since: str, output: Listing, *, everywh
         items = [{"name": row.name} | {name: of(row) for name, of in hours.items()} for row in rows]
         tables.print_json({"by": by, "since": start, "items": items})
     elif output is Listing.CSV:
-        csv_output.print_csv({by: attrgetter("name")} | hours, rows)
+        csv_output.print_csv({by: attrgetter("name"), **hours}, rows)
     else:
         where = f"namespace {namespace}" if namespace else "all namespaces"
         say(f"{'' if rows else 'no '}GPU-hours in {where} since {start:%Y-%m-%d %H:%M} UTC")

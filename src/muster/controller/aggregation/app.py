@@ -37,7 +37,8 @@ def app(groups: Sequence[ApiGroup], front_proxy: FrontProxy, client: Client) -> 
 
     served = web.Application(middlewares=[_as_status], handler_args={"max_headers": MOST_HEADERS})
     for group in groups:
-        for path, handler in {"": partial(_discovery, group), **group.routes}.items():
+        routes: dict[str, Handler] = {"": partial(_discovery, group), **group.routes}
+        for path, handler in routes.items():
             served.router.add_get(f"/apis/{group.api_version}{path}", partial(serve, handler))
     return served
 
