@@ -48,12 +48,12 @@ async def objects(
 async def _list(
     client: Client, kind: type[ObjectT], namespace: str, query: Query | None
 ) -> list[ObjectT]:
+    read = reader(kind)  # it cleans each object, so the replies need not be
+    pages = client.pages(resource_of(kind), msgspec.Raw, namespace, query, intact=True)
     try:
-        listed = await client.list(resource_of(kind), msgspec.Raw, namespace, query)
+        return [read(bytes(item)) async for page in pages for item in page.items or ()]
     except NotFound:  # an empty or unknown namespace gives an empty list
         raise MissingCrds([str(resource_of(kind))]) from None
-    read = reader(kind)
-    return [read(bytes(item)) for item in listed]
 
 
 async def jobs_of(

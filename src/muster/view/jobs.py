@@ -15,7 +15,7 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import MusterStatus, Workload
-from muster.api.podspec.requests import check_requests, requests_of_pod
+from muster.api.podspec.requests import requests_of_template
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.causes import Cause
@@ -184,12 +184,9 @@ def number(amount: int) -> int | float:
 def _size(job: GenericJob) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
-        specs = [role.template.pod_spec() for role in roles]
-        for spec in specs:
-            check_requests(spec)
+        each = [requests_of_template(role.template) * role.count for role in roles]
     except BadField:
         return 0, Resources()  # its Workload says what is wrong
-    each = (requests_of_pod(s).requests * r.count for s, r in zip(specs, roles, strict=True))
     return sum(role.count for role in roles), total(each)
 
 

@@ -4,8 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from muster.api.errors import BadField
-from muster.api.k8s.pod import PodSpec, ResourceRequirements
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.pod import PodSpec, ResourceRequirements, Template
 from muster.api.k8s.quantity import parse_all, parse_valid
 from muster.core.model.resources import Resources, describe, format_quantity
 
@@ -42,6 +45,26 @@ def requests_of_pod(spec: PodSpec) -> EffectiveRequests:
     pod_level = _stored(spec.resources) if spec.resources else _NONE
     whole = _with_pod_level(_summed(spec, stated), pod_level)
     return _with_overhead(whole, parse_valid(spec.overhead))
+
+
+def requests_of_template(template: Template) -> Resources:
+    """As they are written. Raises `BadField`."""
+    spec = template.pod_spec()
+    # The jobs of a sweep differ in their commands, and share this part.
+    sized = PodSpec(
+        containers=spec.containers,
+        init_containers=spec.init_containers,
+        resources=spec.resources,
+        overhead=spec.overhead,
+    )
+    return _checked_requests(msgspec.json.encode(sized))
+
+
+@per_text
+def _checked_requests(text: bytes) -> Resources:
+    spec = msgspec.json.decode(text, type=PodSpec)
+    check_requests(spec)
+    return requests_of_pod(spec).requests
 
 
 def _stored(resources: ResourceRequirements) -> EffectiveRequests:
