@@ -4,6 +4,7 @@ import pytest
 
 from muster.local import binaries
 from tests.support.plane import plane  # noqa: F401
+from tests.support.postgres import postgres  # noqa: F401
 
 # The tests of each of these folders share a cluster, which only one worker should have to start.
 KEPT_TOGETHER = ("cli", "kube", "local", "web")

@@ -48,14 +48,16 @@ class Postgres:
         done = subprocess.run(command, capture_output=True, text=True, **self._as)
         assert done.returncode == 0, done.stderr
 
-    def url(self, database="postgres"):
-        return f"postgresql://{USER}:{PASSWORD}@/{database}?host={self._folder}"
+    @property
+    def url(self):
+        return f"postgresql://{USER}:{PASSWORD}@/postgres?host={self._folder}"
 
     def new_database(self):
+        """It is a schema, which costs far less to make and to remove."""
         name = f"test_{secrets.token_hex(4)}"
-        with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+        with psycopg.connect(self.url) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url}&options=-csearch_path%3D{name}"
 
     def start(self):
         if self._process:
@@ -68,7 +70,7 @@ class Postgres:
             self._process = subprocess.Popen(command, stdout=output, stderr=output, **self._as)
         deadline = time.monotonic() + PATIENCE
         while True:
-            with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url()):
+            with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url):
                 return
             assert self._process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()

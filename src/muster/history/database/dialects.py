@@ -5,14 +5,27 @@ import os
 import re
 import socket
 import sqlite3
+import string
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, create_engine, event, text
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    false,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 CONNECT_TIMEOUT = 10  # seconds
 WRITERS_LOCK = int.from_bytes(b"muster")  # the key of an advisory lock
+_IN_NAMES = f"{string.ascii_lowercase}{string.digits}.-"  # last, a `-` makes no range
 # For one transaction, and not for the connection, which PgBouncer would share with others.
 _TIMEOUTS = text(
     "SELECT set_config('statement_timeout', :ms, true),"
@@ -70,20 +83,24 @@ def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
     return (sqlite if _is_sqlite(connection) else postgresql).insert(table)  # type: ignore[no-any-return]
 
 
-def matches(connection: Connection, column: ColumnElement[str], glob: str) -> ColumnElement[bool]:
-    glob = glob.replace("[!", "[^")
+def matches(connection: Connection, name: ColumnElement[str], glob: str) -> ColumnElement[bool]:
+    """As `fnmatch` matches an object's name.
+
+    Each database reads `[...]` in its own way, so it is given the characters that each part takes.
+    """
+    parts = [_spelled_out(part) for part in re.findall(r"\[!?[^]]+\]|.", glob, re.DOTALL)]
+    if "[]" in parts:
+        return false()
     if _is_sqlite(connection):
-        return column.bool_op("GLOB")(glob)
-    return column.regexp_match(_as_regex(glob))
+        return name.bool_op("GLOB")("".join(parts))
+    in_regex = {"*": ".*", "?": ".", ".": "[.]"}
+    return name.regexp_match(f"^{''.join(in_regex.get(part, part) for part in parts)}$")
 
 
-def _as_regex(glob: str) -> str:
-    """`fnmatch.translate` writes atomic groups, which PostgreSQL lacks."""
-    parts = (
-        {"*": ".*", "?": "."}.get(part) or (part if len(part) > 1 else re.escape(part))
-        for part in re.findall(r"\[[^][\\]+\]|.", glob, re.DOTALL)
-    )
-    return f"^{''.join(parts)}$"
+def _spelled_out(part: str) -> str:
+    if len(part) == 1 and part in f"*?{_IN_NAMES}":
+        return part
+    return f"[{''.join(each for each in _IN_NAMES if fnmatchcase(each, part))}]"
 
 
 def _is_sqlite(connection: Connection) -> bool:

@@ -52,7 +52,7 @@ class Database:
 
     def __init__(self, url: str, timeout: float = TIMEOUT) -> None:
         self._url = url
-        self._timeout = timeout
+        self.timeout = timeout
         self._engine: Engine | None = None
         self._opening = threading.Lock()
         self._reads = queue.SimpleQueue[_Transaction[Any] | None]()
@@ -85,9 +85,9 @@ class Database:
     ) -> _T:
         into.put(transaction)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(transaction.outcome), self._timeout)
+            return await asyncio.wait_for(asyncio.wrap_future(transaction.outcome), self.timeout)
         except TimeoutError:
-            raise Unavailable(f"{self}: no answer in {self._timeout:g} s") from None
+            raise Unavailable(f"{self}: no answer in {self.timeout:g} s") from None
         finally:
             transaction.abandon()
 
@@ -115,14 +115,14 @@ class Database:
         with self._open().connect() as connection, dialects.interrupter(connection) as interrupt:
             transaction.attach(interrupt)
             try:
-                dialects.begin(connection, self._timeout, writes=transaction.writes)
+                dialects.begin(connection, self.timeout, writes=transaction.writes)
                 # Asked each time, since a newer replica may migrate it at any moment.
                 if not migrate.is_current(connection):
                     connection.rollback()
                     transaction.attach(None)  # a migration takes as long as it takes
                     self._migrate(connection)
                     transaction.attach(interrupt)
-                    dialects.begin(connection, self._timeout, writes=transaction.writes)
+                    dialects.begin(connection, self.timeout, writes=transaction.writes)
                 result = transaction.work(connection)
                 connection.commit()
                 return result
@@ -130,7 +130,7 @@ class Database:
                 transaction.attach(None)
 
     def _migrate(self, connection: Connection) -> None:
-        with _MIGRATING:
+        with migrate.ONE_AT_A_TIME:
             dialects.begin(connection, 0, writes=True)
             if not migrate.is_current(connection):
                 migrate.migrate(connection)
@@ -149,6 +149,3 @@ class Database:
             kind = Rejected if isinstance(error, DataError | IntegrityError) else Unavailable
             return kind(f"{self}: {' '.join(str(error.orig).split())}")
         return Unavailable(f"{self}: {error}") if isinstance(error, Unavailable) else error
-
-
-_MIGRATING = threading.Lock()  # Alembic keeps its context in a global

@@ -1,6 +1,7 @@
 """Bringing a database to this version's schema."""
 
 import logging
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, select, table
@@ -10,6 +11,7 @@ from muster.history.errors import Unavailable
 # Every revision, oldest first. They are listed so that Alembic is imported only when it has work.
 REVISIONS = ("0001",)
 SCRIPTS = Path(__file__).with_name("migrations")
+ONE_AT_A_TIME = threading.Lock()  # Alembic keeps its context in a global
 _VERSION = table("alembic_version", column("version_num"))
 
 

@@ -1,0 +1,108 @@
+"""The leader's sync, with real informers that the test feeds, and a real database."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import math
+import time
+from types import SimpleNamespace
+
+import pytest
+from sqlalchemy import update
+
+from muster.controller.config import Settings
+from muster.controller.state.informers import Informers
+from muster.history.database.schema import records
+from muster.history.records import JobFilter
+from muster.history.sync import mirror as mirror_module
+from muster.history.sync.mirror import Mirror
+from muster.history.sync.outbox import Outbox
+from muster.integrations.batch.job import Job
+from muster.kube.throttle import Throttle
+from tests.history.jobs import change, write
+from tests.support import manifests
+from tests.support.waiting import until
+
+
+class Replica:
+    def __init__(self, database, outbox=None):
+        self.leads = True
+        self._versions = itertools.count(1)
+        self._informers = Informers(Settings())
+        client = SimpleNamespace(may_write=lambda: self.leads)
+        parts = {"informers": self._informers, "client": client, "throttle": Throttle()}
+        manager = SimpleNamespace(clock=time.time, **parts)
+        self.mirror = Mirror(manager, database, Outbox() if outbox is None else outbox, math.inf)
+
+    def see(self, event, name, **more):
+        job = manifests.job(name, **more)
+        version = str(next(self._versions))
+        job["metadata"] |= {"namespace": "lab", "uid": name, "resourceVersion": version}
+        self._informers.of(Job).observe(event, json.dumps(job).encode())
+
+    async def caught_up(self):
+        await until(lambda: self.mirror.up and not self.mirror.waiting_since())
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        task = asyncio.create_task(self.mirror.run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    for name in ("MERGE_FOR", "MERGE_DELETIONS_FOR", "RETRY_AFTER"):
+        monkeypatch.setattr(mirror_module, name, 0.01)
+
+
+async def states(store, **wanted):
+    return {each.job.name: each.job.state for each in (await store.jobs(JobFilter(**wanted))).jobs}
+
+
+async def test_an_old_leader_writes_nothing(database, store):
+    old, new = Replica(database), Replica(database)
+    old.see("ADDED", "a")
+    async with old.running():
+        await old.caught_up()
+        old.leads = False
+        new.see("ADDED", "b")
+        new.see("ADDED", "unqueued", queue=None)
+        async with new.running():
+            await new.caught_up()
+        old.see("MODIFIED", "a")
+        await until(lambda: not old.mirror.up)
+    assert await states(store) == {"a": "Cancelled", "b": "Waiting"}
+
+
+async def test_a_job_that_cannot_be_written_holds_up_no_other(database, store):
+    await write(database, change("job-7"), change("vanished"))
+    await database.write(lambda connection: connection.execute(update(records).values(body="{")))
+    replica = Replica(database)
+    for number in range(mirror_module.BATCH + 10):
+        replica.see("ADDED", f"job-{number}", annotations={"note": "\0"})
+    async with replica.running():
+        await replica.caught_up()
+    assert len(await states(store, name="job-??*")) == mirror_module.BATCH
+    assert len(await states(store, name="job-[0-689]")) == 9
+    assert replica.mirror.dropped == 2
+
+
+async def test_deleted_jobs_wait_out_an_outage_in_bounded_memory(database, store):
+    outbox = Outbox(most_bytes=20_000)
+    replica = Replica(database, outbox)
+    replica.leads = False  # which fails every write, as an outage does
+    async with replica.running():
+        for number, event in itertools.product(range(100), ("ADDED", "DELETED")):
+            replica.see(event, f"job-{number}")
+        await until(lambda: replica.mirror.dropped + len(outbox) == 100)
+        kept = len(outbox)
+        assert 10 < kept == len(replica.mirror.waiting_since()) < 50
+    successor = Replica(database, outbox)
+    async with successor.running():
+        await successor.caught_up()
+    assert list((await states(store)).values()) == ["Cancelled"] * kept
