@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
 # Lines that start with the command, but for synopses.
 COMMANDS = [
-    shlex.split(line.removesuffix("&"), comments=True)[1:]
+    shlex.split(line.removesuffix("&").partition(" > ")[0], comments=True)[1:]
     for line in re.findall(r"(?m)^(?:    |\$ )?(muster [a-z]+(?: [^\n`\[]*)?)$", TEXT)
     if line.split()[1] in typer.main.get_command(app).commands
 ]
