@@ -3,6 +3,7 @@
 import aiohttp
 import pytest
 
+from muster.api.logs.kept_log import KeptLog
 from muster.install import apply as install_apply
 from muster.install.manifests import rbac
 from muster.integrations import webhooks
@@ -134,6 +135,24 @@ async def test_kubernetes_own_roles_take_in_musters(controller, kubectl, become)
     assert await viewer.list("LocalQueue")
     with pytest.raises(Forbidden):
         await viewer.delete("vcjob", "edit")
+
+
+async def test_kept_logs_are_read_as_pod_logs_are_and_written_by_no_user(kubectl, become):
+    kept = manifest(KeptLog.API_VERSION, KeptLog.KIND, "kept", data="")
+    await kubectl.create(kept)
+    for role in ("admin", "view", rbac.USER, rbac.ADMIN):
+        user, _ = await become(role)
+        assert len(await user.list("KeptLog")) == 1
+        with pytest.raises(Forbidden):
+            await user.create(manifest(KeptLog.API_VERSION, KeptLog.KIND, "forged"))
+        with pytest.raises(Forbidden):
+            await user.patch("KeptLog", "kept", data="forged")
+        with pytest.raises(Forbidden):
+            await user.delete("KeptLog", "kept")
+    viewer, _ = await become(rbac.VIEWER)
+    with pytest.raises(Forbidden):
+        await viewer.list("KeptLog")
+    await kubectl.delete("KeptLog", "kept")
 
 
 async def test_the_controllers_token_cannot_take_the_cluster(controller, kubectl, plane):

@@ -6,6 +6,7 @@ from tests.real.image import IMAGE
 from tests.support.kubectl import condition
 from tests.support.manifests import job, queue
 from tests.support.process import MUSTER
+from tests.support.waiting import until
 
 GREET = """
 import os, socket, time
@@ -20,6 +21,7 @@ while True:
 peer.sendall(socket.gethostname().encode())
 print("greeted by", server.accept()[0].recv(100).decode())
 """
+SAVES = 'trap "echo saved; exit" TERM; echo begun; sleep 1000 & wait'
 
 
 async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(
@@ -29,13 +31,17 @@ async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(
     template = pods.template("python", "-c", GREET, subdomain="pair", affinity=pods.apart(ours))
     pair = job("pair", pods=2, completionMode="Indexed", template=template)
     del pair["spec"]["suspend"]  # the webhook has to hold it
-    ahead = job("ahead", template=pods.template("sleep", 1000))
+    ahead = job("ahead", template=pods.template("sh", "-c", SAVES))
     await kubectl.create(*queue(cpu="200m"), pods.headless_service("pair", ours), ahead)
     await kubectl.started("ahead")
 
     assert (await kubectl.create(pair))["spec"]["suspend"] is True
     await kubectl.waits("pair")
-    await kubectl.delete("Job", "ahead")
+    where = ("--kubeconfig", cluster.plane.kubeconfig, "-n", kubectl.namespace)
+    shell = Shell(environment(tmp_path), tmp_path, where, MUSTER)
+    (first,) = await until(lambda: kubectl.list("Pod", "job-name=ahead"))
+    await pods.until_logged(kubectl, first["metadata"]["name"], "begun")
+    await shell.ok("hold", "ahead")
 
     await kubectl.started("pair")
     await kubectl.until("Job", "pair", lambda found: condition(found, "Complete"))
@@ -49,9 +55,11 @@ async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(
     assert condition(done, "Finished") == ("True", "Succeeded")
     await kubectl.usage("team", {})
 
+    # The held pod is long gone. Its last line was written after its deletion began.
+    assert await kubectl.list("Pod", "job-name=ahead") == []
+    assert (await shell.ok("logs", "ahead")).out == "begun\nsaved\n"
+
     # An interactive job needs both attach and exec.
-    where = ("--kubeconfig", cluster.plane.kubeconfig, "-n", kubectl.namespace)
-    shell = Shell(environment(tmp_path), tmp_path, where, MUSTER)
     options = ("-i", "--queue", "team", "--cpu", "100m", "--image", IMAGE)
     ran = await shell("run", *options, "sh", "-c", "cat; echo rank $RANK >&2; exit 3", stdin="in")
     assert (ran.code, ran.out, "rank 0" in ran.err) == (3, "in", True), ran

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from muster import keys
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
@@ -34,6 +35,7 @@ LONGEST_SILENCE = 20.0  # seconds, of a kubelet
 class Copy(NamedTuple):
     about: ContainerLog
     read: Callable[[int | None], Awaitable[ContainerLog]]  # at least that many of its last lines
+    doubtful: bool = False  # its node may be lost, and asking it would take long
 
 
 class Places:
@@ -54,9 +56,11 @@ class Places:
     async def pods(self) -> list[Copy]:
         query = {"labelSelector": self._job.pod_selector() if self._job else self._labelled}
         listed = await self._client.list(PODS, msgspec.Raw, self._namespace, query)
-        pods = map(reader(Pod), map(bytes, listed))
-        runs = (run for pod in pods for run in runs_of(pod, self._blank(pod)))
-        return [Copy(run.log, partial(self._read_live, run)) for run in runs]
+        return [
+            Copy(run.log, partial(self._read_live, run), not (run.ended or _is_ready(pod)))
+            for pod in map(reader(Pod), map(bytes, listed))
+            for run in runs_of(pod, self._blank(pod))
+        ]
 
     async def kept_logs(self) -> list[Copy]:
         query, kept = {"labelSelector": self._labelled}, []
@@ -109,6 +113,10 @@ class Places:
                 return replace(run.log, text=bytes(text), final=True)
         self._silent_nodes.add(node)
         raise KubeError(f"its node, {node}, does not answer")
+
+
+def _is_ready(pod: Pod) -> bool:
+    return true_condition(pod.status.conditions, "Ready") is not None
 
 
 async def _as_it_is(log: ContainerLog, lines: int | None) -> ContainerLog:

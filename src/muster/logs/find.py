@@ -126,7 +126,7 @@ async def _list_copies(places: Places) -> tuple[dict[RunId, list[Copy]], list[st
     stored = [*_listed(history), *_listed(kept)]
     stored.sort(key=lambda copy: not copy.about.final)
     copies = defaultdict[RunId, list[Copy]](list)
-    for copy in (*files, *_listed(pods), *stored):
+    for copy in sorted((*files, *_listed(pods), *stored), key=lambda copy: copy.doubtful):
         copies[copy.about.id].append(copy)
     return copies, [f"some logs may be missing: {error}" for error in errors]
 

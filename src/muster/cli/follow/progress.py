@@ -16,7 +16,7 @@ from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import handle
 from muster.cli.tasks import background
 from muster.cli.terminal import print_error, say
-from muster.integrations.workload.attempts import first_failure
+from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS
@@ -114,8 +114,8 @@ async def follow_to_end(
         if view.ended:
             # The log of a lone pod has just been shown.
             if view.exit_code and not (logs and len(jobs) == 1 and view.pods.wanted <= 1):
-                failure = first_failure(tracked.job, tracked.workload, tracked.pods.values())
-                if excerpt := await failure_excerpt(client, view, tracked.job, failure):
+                attempts = attempts_of(tracked.job, tracked.workload, tracked.pods.values())
+                if excerpt := await failure_excerpt(client, view, tracked.job, attempts):
                     say(excerpt)
             (print_error if view.exit_code else say)(f"{name} {sentence(view)}")
         elif tracked.gone:

@@ -116,7 +116,7 @@ async def wait(
 
 
 async def cancel(target: Target, jobs: Jobs) -> int:
-    """Delete a job, with its pods and their logs."""
+    """Delete a job and its pods. Only a history keeps its logs."""
     from muster.cli.commands import control
 
     return await control.cancel(target, jobs)

@@ -8,6 +8,8 @@ from collections.abc import Collection
 from functools import partial
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -115,6 +117,7 @@ class LogKeeper:
         if read.exit_code is None and not pod.is_going:
             pod.tails[read.id] = read.last_bytes(KEPT_PER_RUN)
             return
+        read = replace(read, stopped=True) if read.exit_code is None else read
         # A lost node may come back, and a run that goes on may be read again.
         is_over = read.exit_code is not None and not pod.node_lost
         done, has_news = {read.id} if is_over else set(), bool(read.text) or read.final
@@ -133,7 +136,8 @@ class LogKeeper:
         elif pod.spec.node_name and (job_uid := pod.job_uid):
             job = self._informers.job(job_uid)
             workload = self._informers.workloads_by_job.first(job_uid)
-            if workload or (job and job.queue_name()):
+            ours = workload or (job if job and job.queue_name() else None)
+            if ours and ours.metadata.namespace == pod.metadata.namespace:  # a label can name any
                 known = self.pods[pod.metadata.uid] = PodLogs(pod, blank_log(pod, job, workload))
                 known.node_lost = _is_lost(self._informers.nodes.get("", pod.spec.node_name))
         return known
