@@ -42,6 +42,18 @@ LAST_CHECKPOINT = _define(
     " those that would lose the least work are preempted first.",
     by="user",
 )
+PRIORITY = _define(
+    "priority",
+    "a job",
+    "Its priority class, which may be a WorkloadPriorityClass or else a PriorityClass.",
+    by="user",
+)
+GPU_FLAVOR = _define(
+    "gpu-flavor",
+    "a job's pod template",
+    "The only ResourceFlavor from which its pods take GPUs.",
+    by="user",
+)
 PORT = _define(
     "port",
     "a Kubeflow job",
@@ -143,6 +155,17 @@ MIN_RUN_TIME = _define(
 )
 
 # What muster writes on jobs.
+UPLOADS = _define(
+    "uploads",
+    "a job that `muster run` made",
+    "The Uploads that own its folder, its files and its secret values, separated by commas.",
+)
+WORKDIR = _define(
+    "workdir",
+    "a job that `muster run` made",
+    "A digest of its `--workdir`. Jobs with the same digest share one stored copy.",
+    "label",
+)
 HOSTS_CHANGED = _define(
     "hosts-changed",
     "an MPIJob's launcher",

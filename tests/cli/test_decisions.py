@@ -10,7 +10,7 @@ from muster.cli.errors import CommandError
 from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.compose import job, plan
 from muster.cli.submit.flags import Flags
-from muster.cli.submit.host import free_port
+from muster.cli.submit.host import free_ports
 from muster.cli.tables import age
 from muster.cli.terminal import printable
 from muster.core.lifecycle.state import JobState, ReplicaId
@@ -38,8 +38,8 @@ def test_a_job_is_named_after_what_it_runs(command, name):
         (Flags(nodes=10_001), "--nodes is 10001"),
         (Flags(gpus="-1"), "--gpus is '-1'"),
         (Flags(cpu="-1"), "--cpu is '-1'"),
-        (Flags(memory="4GB"), "--memory is '4GB'"),
-        (Flags(memory="512m"), "under 1 MB"),
+        (Flags(memory="lots"), "--memory is 'lots'"),
+        (Flags(memory="512"), "under 1 MB"),
         (Flags(time="30"), "--time is '30'"),
         (Flags(time="0s"), "at least 1s"),
         (Flags(name="My_Job"), "such as 'my-job'"),
@@ -87,10 +87,10 @@ def test_a_port_is_neither_bound_nor_claimed():
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         with pytest.raises(CommandError):
-            free_port([], range(port, port + 1))
+            next(free_ports([], range(port, port + 1)))
     with pytest.raises(CommandError):
-        free_port([str(port)], range(port, port + 1))
-    assert free_port([], range(port, port + 1)) == port
+        next(free_ports([str(port)], range(port, port + 1)))
+    assert next(free_ports([], range(port, port + 1))) == port
 
 
 @pytest.mark.parametrize(

@@ -310,6 +310,45 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-secrets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - secrets
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: authorizer.group('muster.local').resource('uploads').namespace(request.namespace).check('create').allowed() && !authorizer.group('').resource('secrets').namespace(request.namespace).check('get').allowed()
+  validations:
+  - expression: object.metadata.name.startsWith('muster-upload-') && object.type == 'Opaque'
+    message: a batch user creates only the Secrets of `muster run`; use --secret
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-secrets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-secrets
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-controller-objects
   labels:
     app.kubernetes.io/name: muster

@@ -68,6 +68,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - muster.local
+  resources:
+  - uploads
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - batch
   resources:
   - jobs
@@ -515,6 +523,19 @@ rules:
   - delete
   - deletecollection
 - apiGroups:
+  - muster.local
+  resources:
+  - uploads
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - batch
   resources:
   - jobs
@@ -630,6 +651,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - muster.local
+  resources:
+  - uploads
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - batch
   resources:
   - jobs
@@ -737,6 +766,20 @@ rules:
   - commands
   verbs:
   - create
+- apiGroups:
+  - muster.local
+  resources:
+  - uploads
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -789,6 +832,14 @@ rules:
   - jaxjobs
   - paddlejobs
   - mpijobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - muster.local
+  resources:
+  - uploads
   verbs:
   - get
   - list

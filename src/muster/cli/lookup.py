@@ -1,6 +1,7 @@
 """Reading objects from the cluster, and finding the jobs that a user has named."""
 
 import asyncio
+import contextlib
 import difflib
 import fnmatch
 import re
@@ -132,6 +133,9 @@ def _match(
     members = [job for job in jobs if (array := array_of(job)) and fits(array)]
     if found := {job.metadata.uid: job for job in (*named, *members)}:
         return Found(sorted(found.values(), key=_in_order), is_array=not named)
+    if (lettered := names.with_letter_first(name)) != name:
+        with contextlib.suppress(NoSuchJob):
+            return _match(lettered, jobs, namespace, arrays_only=arrays_only)
     known = {array_of(job) or job.metadata.name for job in jobs}
     remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
     what = "array" if arrays_only else "job"

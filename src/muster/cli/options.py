@@ -88,6 +88,11 @@ def with_fields_as_options(command: Callable[..., _T]) -> Callable[..., _T]:
     return with_flags
 
 
+class ManifestFormat(StrEnum):
+    YAML = "yaml"
+    JSON = "json"
+
+
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"

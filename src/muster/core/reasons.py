@@ -86,6 +86,14 @@ def no_flavor(queue: Queue, details: Iterable[str]) -> WaitReason:
     return WaitReason(WaitCode.NO_FLAVOR, f"{text}. {remedy}")
 
 
+def no_gpu_flavor(queue: str, flavor: str, offered: Iterable[str]) -> WaitReason:
+    names = ", ".join(filter(None, offered))
+    remedy = (
+        f"choose one of: {names}" if names else "it has none, so ask for a number of GPUs alone"
+    )
+    return WaitReason(WaitCode.NO_FLAVOR, f"{queue} has no GPU flavor {flavor[:63]!r}; {remedy}")
+
+
 def quota(queue: Queue, details: Iterable[str]) -> WaitReason:
     return WaitReason(WaitCode.QUOTA, f"waiting for quota in {queue.title}: {'; '.join(details)}")
 

@@ -13,6 +13,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import PodSet
+from muster.api.podspec.slips import slips_in
 from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
@@ -106,6 +107,12 @@ class GenericJob(Object):
                 f" {kueue.TIME_LIMIT}"
             )
 
+    def doubts(self) -> list[str]:
+        """What it asks for that is valid, and can hardly be meant."""
+        with contextlib.suppress(BadField):
+            return [text for each in self.pod_sets() for text in slips_in(each.template).doubts]
+        return []
+
     def stated_time(self) -> float | None:
         """The most seconds that it runs, if its spec says. May raise `BadField`."""
         return None
@@ -162,6 +169,13 @@ class GenericJob(Object):
     def suspension(cls) -> Json:
         """The merge patch that keeps a new job from creating pods. Empty if it needs none."""
         return {"spec": cls().stop(now=0).body["spec"]}
+
+    def as_submitted(self, stored: Json) -> Json:
+        """Its whole object, less what the cluster has added for this job alone.
+
+        That is for running it again. Raises `BadField` if it cannot be.
+        """
+        return stored
 
     def disrupted_pods(self, pods: Iterable[Pod]) -> list[Pod]:
         """The pods to take `TRACKING_FINALIZER` off, so that a machine's fault uses no retry."""

@@ -13,6 +13,7 @@ _PACKAGES = [
     "muster.integrations.volcano",
     "muster.integrations.kubeflow",
     "muster.integrations.clearml",
+    "muster.integrations.uploads",
 ]
 
 INTEGRATIONS: list[Integration] = [

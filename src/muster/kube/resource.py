@@ -50,6 +50,7 @@ def resource_of(model: type[Kind]) -> Resource:
     return Resource(model.API_VERSION, model.PLURAL)
 
 
+CLAIMS = Resource("v1", "persistentvolumeclaims")
 CONFIG_MAPS = Resource("v1", "configmaps")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 EVENTS = Resource("v1", "events")
@@ -59,3 +60,4 @@ NODES = Resource("v1", "nodes")
 PODS = Resource("v1", "pods")
 SECRETS = Resource("v1", "secrets")
 SERVICES = Resource("v1", "services")
+VOLUMES = Resource("v1", "persistentvolumes")

@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     from muster.kube.client import Client
     from muster.kube.kubeconfig import Access
 
-__all__ = ["Cluster", "LocalClusterError", "down", "home", "is_up", "kubeconfig", "serves", "up"]
+__all__ = [
+    "Cluster",
+    "LocalClusterError",
+    "down",
+    "home",
+    "is_up",
+    "kubeconfig",
+    "serves",
+    "up",
+    "volumes",
+]
 
 
 def home() -> Path:
@@ -34,6 +44,10 @@ def kubeconfig() -> Path:
 
 def history() -> Path:
     return Layout(home()).history
+
+
+def volumes() -> Path:
+    return Layout(home()).volumes
 
 
 def is_up() -> bool:

@@ -48,6 +48,11 @@ class Layout:
         return self.folder / "history.db"
 
     @property
+    def volumes(self) -> Path:
+        """Has the folder of each volume claim, as `NAMESPACE/NAME`."""
+        return self.folder / "volumes"
+
+    @property
     def mount_points(self) -> Path:
         """Lists the paths that were made for pods, to be removed again."""
         return self.folder / "mount-points.json"

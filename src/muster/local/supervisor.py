@@ -31,6 +31,7 @@ from muster.local.node import log_server, remote_command
 from muster.local.node.agent import Agent
 from muster.local.node.host import Host
 from muster.local.node.mount_points import MountPoints
+from muster.local.node.provisioner import Provisioner
 from muster.local.node.registry import Registry
 from muster.local.ports import Port
 
@@ -64,6 +65,7 @@ async def supervise(config: Config, channel: Channel, umask: int) -> None:
         )
         agent = Agent(host, await registry.register())
         await stack.enter_async_context(agent.running())
+        await stack.enter_async_context(Provisioner(client, layout.volumes).running())
         await stack.enter_async_context(log_server.serve(agent, log_port, pki.node_tls(plane.pki)))
         heartbeat = asyncio.create_task(registry.keep_alive())
         stack.callback(heartbeat.cancel)

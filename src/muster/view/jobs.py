@@ -230,7 +230,9 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
         if not workload or workload.spec.active:
             return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
-        return _pending_status(workload)
+        return (
+            _AWAITING_CONTROLLER if _is_just_ungated(job, workload) else _pending_status(workload)
+        )
     if workload and (evicted := true_condition(workload.status.conditions, "Evicted")):
         return _Status(State.STOPPING, evicted.message or evicted.reason)
     if not workload and job.progress().run_state is not RunState.RUNNING:
@@ -250,6 +252,11 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
 
 
 _AWAITING_CONTROLLER = _Status(State.WAITING, "waiting for the controller to get to it", PENDING)
+
+
+def _is_just_ungated(job: GenericJob, workload: Workload) -> bool:
+    was_gated = workload.status.muster.wait == WaitCode.GATED.value
+    return was_gated and kueue.GATED_BY not in job.metadata.annotations
 
 
 def _pending_status(workload: Workload) -> _Status:

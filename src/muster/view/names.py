@@ -25,3 +25,8 @@ def queue_label(queue: str, workload: Workload | None = None) -> str:
     admission = workload and workload.status.admission
     by_volcano = admission and admission.cluster_queue.startswith(VOLCANO)
     return VOLCANO + DEFAULT_QUEUE if by_volcano else DEFAULT_QUEUE
+
+
+def with_letter_first(name: str) -> str:
+    """What `--name 7b-sft` calls a job, since a Service's name cannot begin with a digit."""
+    return f"job-{name}" if name[:1].isdigit() else name

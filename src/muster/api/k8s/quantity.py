@@ -47,6 +47,22 @@ def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
     return math.floor(exact) if round_down else math.ceil(exact)
 
 
+def is_valid(quantity: object) -> bool:
+    text = str(quantity).strip()
+    return len(text) <= _LONGEST and _exact(text) is not None
+
+
+def meant_size(text: str) -> str | None:
+    """For a size as Slurm and Docker spell it, such as `16GB` or `512m`, the quantity meant.
+
+    None for any other text, and for one such as `16G` that Kubernetes takes for a size too.
+    """
+    found = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([KMGTP])i?B?", text.strip(), re.I)
+    if not found or (is_valid(text) and found[2] != "m"):
+        return None
+    return f"{found[1]}{found[2].upper()}i"
+
+
 def parse_all(quantities: Quantities | None, field: str) -> Resources:
     return Resources({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
 

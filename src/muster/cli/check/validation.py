@@ -71,6 +71,7 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     job, defaults = stored if isinstance(stored, GenericJob) else None, context.defaults
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Diagnostic("note", advice)
+    yield from (Diagnostic("warning", text) for text in (job.doubts() if job else ()))
     for field in stored.ignored_fields():
         yield Diagnostic("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # `_errors` has reported it

@@ -9,6 +9,7 @@ from muster.cli.follow.tracker import track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.options import Target
 from muster.cli.shell import choice, console
+from muster.cli.signals import orderly_exit
 
 
 async def execute(target: Target, reference: str, rank: str | None, command: Sequence[str]) -> int:
@@ -24,7 +25,7 @@ async def execute(target: Target, reference: str, rank: str | None, command: Seq
                 raise CommandError(f"{handle(job)} has no running pod to enter; it {state}")
         pod = choice.pod_of_rank(job, pods, rank)
         container, terminal = choice.main_container(pod), console.has_terminal()
-        with console.orderly_exit():
+        with orderly_exit():
             return await console.run(
                 client, pod, container, command or choice.SHELL, terminal=terminal
             )

@@ -1,7 +1,9 @@
 """`muster run`."""
 
 import asyncio
-from collections.abc import Sequence
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from muster.api.documents import MOST_BYTES, read_documents
 from muster.cli.connection import connect, is_local
@@ -14,13 +16,25 @@ from muster.cli.follow.output import Output
 from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
-from muster.cli.options import Target
+from muster.cli.options import ManifestFormat, Target
+from muster.cli.sbatch import script
+from muster.cli.sbatch.request import request_for
+from muster.cli.signals import orderly_exit
+from muster.cli.submit import payload
 from muster.cli.submit.creation import Submission, delete_job
+from muster.cli.submit.dry_run import formatted, objects_of
 from muster.cli.submit.flags import Flags, spelled
-from muster.cli.submit.manifest import Item, read_items
+from muster.cli.submit.manifest import Item, Resolved, read_items
 from muster.cli.submit.report import TERMINAL
 from muster.cli.submit.request import Request, prepare
-from muster.cli.submit.submit import submit_command, submit_manifests
+from muster.cli.submit.stdin import read_input
+from muster.cli.submit.submit import (
+    draft_command,
+    draft_manifests,
+    restricted,
+    submit_command,
+    submit_manifests,
+)
 from muster.cli.terminal import print_error, say, warn
 from muster.core.model.gpus import GPU
 from muster.kube.client import Client
@@ -34,36 +48,93 @@ async def run(
     flags: Flags,
     *,
     detach: bool,
+    dry_run: ManifestFormat | None = None,
 ) -> int:
-    if (flags.interactive or flags.tty) and not files:
+    is_script = bool(command) and script.is_script(command[0])
+    if (flags.interactive or flags.tty) and not (files or is_script or dry_run):
         from muster.cli.shell import session  # it needs termios, which not every system has
 
         return await session.run(target, command, flags, detach=detach)
     _check_usage(command, files, flags)
     # Read the input first, so that a mistake in it does not start the local cluster for nothing.
-    items = [item for file in files for item in _read(file, flags.queue)]
-    prepared = prepare(Request(command, flags), TERMINAL) if command else None
+    if files:
+        items = [item for file in files for item in _read(file, flags.queue)]
+        async with connect(target) as client:
+            return await _run_items(client, target, items, flags.queue, dry_run, detach=detach)
+    if is_script:
+        request = request_for(command[0], command[1:], flags, TERMINAL)
+    else:
+        is_taken = "-" in (flags.env_file or ())
+        request = Request(command, flags, b"" if is_taken else read_input(command, TERMINAL))
+    prepared = prepare(request, TERMINAL, payload.PART_TO_APPLY if dry_run else payload.PART)
+    async with connect(target) as client:
+        if dry_run:
+            drafted = await draft_command(client, target, prepared)
+            (first,) = await restricted(client, [drafted.first], TERMINAL)
+            return _print([first, *drafted.copies(first)], dry_run)
+        if flags.image and is_local(client.access):
+            mention_images()
+        submit = partial(submit_command, target=target, prepared=prepared)
+        return await _submit(client, target, submit, from_command=True, detach=detach)
+
+
+async def rerun(
+    target: Target, job: str, name: str | None, *, detach: bool, dry_run: ManifestFormat | None
+) -> int:
+    from muster.cli.submit.rerun import copy_of  # the history's client takes a while to import
 
     async with connect(target) as client:
-        local, submission = is_local(client.access), Submission(client, TERMINAL)
-        tracked: list[TrackedJob] = []
-        with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            if prepared:
-                await submit_command(submission, target, prepared)
-            else:
-                await submit_manifests(submission, target, items, flags.queue)
-            if not submission.jobs:
-                say("there is no job to follow")
-                return 0
-            if local and (files or flags.image):
-                mention_images()
-            async with track(client, submission.jobs) as watched:
-                tracked += watched
-                views = await (_await_first_status if detach else _follow)(client, tracked)
-        for each, view in zip(tracked, views, strict=True):
-            await _report_unfinished(
-                client, target, each, view, from_command=bool(command), detach=detach
-            )
+        item = await copy_of(client, job, name)
+        return await _run_items(client, target, [item], None, dry_run, detach=detach)
+
+
+async def _run_items(
+    client: Client,
+    target: Target,
+    items: Sequence[Item],
+    queue: str | None,
+    dry_run: ManifestFormat | None,
+    *,
+    detach: bool,
+) -> int:
+    if dry_run:
+        drafted = await draft_manifests(client, target, items, queue, TERMINAL)
+        return _print(await restricted(client, drafted, TERMINAL), dry_run)
+    is_from_file = bool(items[0].origin)
+    if is_from_file and is_local(client.access) and any(item.job_kind for item in items):
+        mention_images()
+    submit = partial(submit_manifests, target=target, items=items, queue=queue)
+    return await _submit(client, target, submit, from_command=not is_from_file, detach=detach)
+
+
+def _print(resolved: Sequence[Resolved], output: ManifestFormat) -> int:
+    sys.stdout.write(formatted(list(objects_of(resolved, TERMINAL)), output))
+    return 0
+
+
+async def _submit(
+    client: Client,
+    target: Target,
+    submit: Callable[[Submission], Awaitable[None]],
+    *,
+    from_command: bool,
+    detach: bool,
+) -> int:
+    submission = Submission(client, TERMINAL)
+    tracked: list[TrackedJob] = []
+    with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
+        with orderly_exit():
+            await submit(submission)
+        if not submission.jobs:
+            say("there is no job to follow")
+            return 0
+        async with track(client, submission.jobs) as watched:
+            tracked += watched
+            views = await (_await_first_status if detach else _follow)(client, tracked)
+    for each, view in zip(tracked, views, strict=True):
+        await _report_unfinished(
+            client, target, each, view, from_command=from_command, detach=detach
+        )
     if detach:
         return int(any(view.can_never_start for view in views))
     return progress.exit_code(views)
@@ -88,6 +159,10 @@ def _check_usage(command: Sequence[str], files: Sequence[str], flags: Flags) -> 
 
 def _read(file: str, queue: str | None) -> list[Item]:
     data, source = read_file(file, MOST_BYTES, "give -f a manifest's path")
+    if file.endswith(script.SUFFIXES) or (
+        script.has_directives(data) and b"apiVersion" not in data
+    ):
+        raise CommandError(f"{source} is an sbatch script; run it without -f: muster run {file}")
     items = read_items(read_documents(data, source), source, queue)
     for item in items:
         if queue and item.job_kind and item.label not in ("", queue):

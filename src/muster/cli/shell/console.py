@@ -18,7 +18,6 @@ from muster.kube.informer import key_of
 from muster.kube.remote_command import RemoteCommand
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
-_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM)
 
 
 def has_terminal() -> bool:
@@ -41,29 +40,6 @@ async def run(
                 spawn(_send_sizes(remote))
             spawn(_send_input(remote))
             return await remote.wait(lambda channel, data: streams.write(outputs[channel], data))
-
-
-@contextlib.contextmanager
-def orderly_exit() -> Iterator[None]:
-    """Have a closed terminal, or `kill`, unwind the command as Ctrl-C does, and then end it."""
-    loop, task, received = asyncio.get_running_loop(), asyncio.current_task(), list[int]()
-    assert task is not None
-
-    def unwind(signum: int) -> None:
-        if not received:  # a closed terminal can send two, and the second must not end the clean-up
-            task.cancel()
-        received.append(signum)
-
-    for signum in _ENDING_SIGNALS:
-        if signal.getsignal(signum) != signal.SIG_IGN:  # as under nohup
-            loop.add_signal_handler(signum, unwind, signum)
-    try:
-        yield
-    finally:
-        for signum in _ENDING_SIGNALS:
-            loop.remove_signal_handler(signum)
-        if received:
-            signal.raise_signal(received[0])
 
 
 @contextlib.contextmanager

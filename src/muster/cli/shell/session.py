@@ -12,6 +12,7 @@ from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.lookup import handle
 from muster.cli.options import Target
 from muster.cli.shell import choice, console, keeper
+from muster.cli.signals import orderly_exit
 from muster.cli.submit.creation import Submission, delete_job
 from muster.cli.submit.flags import Flags, spelled
 from muster.cli.submit.report import TERMINAL
@@ -42,7 +43,7 @@ async def run(target: Target, command: Sequence[str], flags: Flags, *, detach: b
     async with connect(target) as client:
         submission = Submission(client, TERMINAL)
         tracked: list[TrackedJob] = []
-        with console.orderly_exit():
+        with orderly_exit():
             try:
                 await submit_command(submission, target, prepared)
                 async with track(client, submission.jobs) as tracked:

@@ -5,25 +5,23 @@ lost machine from a failed program. It has only Workers, so it succeeds only if 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from muster import keys
 from muster.api.k8s import quantity
-from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Json
-from muster.api.kueue import constants as kueue
 from muster.cli.errors import CommandError
+from muster.cli.submit import naming, payload, spellings
 from muster.cli.submit.flags import Flags
+from muster.cli.submit.payload import Payloads
 from muster.core.model.gpus import GPU
-from muster.core.model.resources import ONE
 from muster.integrations.kubeflow.pods import REPLICA_INDEX
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 
 TORCH_PORT = 29500
 MOST_NODES = 10_000
-LONGEST_NAME = 51  # so that a host name has room for `-worker-9999`
 
 
 class Host(NamedTuple):
@@ -38,67 +36,54 @@ class Plan(NamedTuple):
     name: str
     command: Sequence[str]
     nodes: int
-    gpus: int
+    gpus: spellings.Gpus
     requests: dict[str, str]
     image: str | None
     seconds: int | None
     interactive: bool
+    priority: str | None
+    mounts: Sequence[spellings.Mount]
+    env: Mapping[str, str] = {}
+    payloads: Payloads = Payloads()
 
 
-def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
+def plan(command: Sequence[str], flags: Flags, suffix: str, title: str = "") -> Plan:
     """Check all that can be checked without a cluster. `suffix` makes names unique."""
-    nodes, gpus = 1 if flags.nodes is None else flags.nodes, _gpus(flags.gpus or "0")
-    if not 1 <= nodes <= MOST_NODES:
+    if not 1 <= (nodes := 1 if flags.nodes is None else flags.nodes) <= MOST_NODES:
         raise CommandError(f"--nodes is {nodes}; write a number from 1 to {MOST_NODES}")
-    seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
-    if seconds is not None and not 1 <= seconds <= kueue.INT32_MAX:
-        raise CommandError(
-            f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit"
-        )
     if not command[0]:
         raise CommandError("the command's first word is empty; name a program after --")
-    if odd := next((word for word in command if re.search("[\ud800-\udfff]", word)), None):
+    words = (*command, flags.image or "", flags.priority or "")
+    if odd := next((word for word in words if re.search("[\ud800-\udfff]", word)), None):
         raise CommandError(
             f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script"
         )
-    name = f"{_stem(command)}-{suffix}" if flags.name is None else _checked_name(flags.name)
+    made_up = f"{naming.slug(title or _stem(command))}-{suffix}"
     return Plan(
-        name, command, nodes, gpus, _requests(flags), flags.image, seconds, flags.interactive
+        made_up if flags.name is None else naming.checked(flags.name),
+        command,
+        nodes,
+        spellings.read_gpus("0" if flags.gpus is None else flags.gpus),
+        _requests(flags),
+        flags.image,
+        None if flags.time is None else spellings.read_time(flags.time),
+        flags.interactive,
+        flags.priority,
+        spellings.read_mounts(flags.volume or []),
     )
-
-
-def _gpus(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,4}", text):
-        raise CommandError(f"--gpus is {text!r}; write how many GPUs each process needs, such as 1")
-    return int(text)
 
 
 def _stem(command: Sequence[str]) -> str:
     """A job is named after its script if it has one, and else after its program."""
     script = next((word for word in command if re.fullmatch(r"\S+\.(py|sh|R|jl)", word)), None)
-    return _slug(PurePosixPath(script or command[0]).stem)
-
-
-def _slug(text: str) -> str:
-    return re.sub("[^a-z0-9]+", "-", text.lower()).lstrip("0123456789-")[:40].rstrip("-") or "job"
-
-
-def _checked_name(name: str) -> str:
-    if len(name) > LONGEST_NAME or not re.fullmatch("[a-z]([-a-z0-9]*[a-z0-9])?", name):
-        raise CommandError(
-            f"--name is {name!r}; write up to {LONGEST_NAME} lower-case letters, digits and"
-            f" hyphens, starting with a letter, such as {_slug(name)!r}"
-        )
-    return name
+    return PurePosixPath(script or command[0]).stem
 
 
 def _requests(flags: Flags) -> dict[str, str]:
-    asked = {"cpu": "1" if flags.cpu is None else flags.cpu, "memory": flags.memory}
-    given = {name: text.strip() for name, text in asked.items() if text is not None}
-    amounts = {name: quantity.parse(text, f"--{name}") for name, text in given.items()}
-    if 0 < amounts.get("memory", 0) < 10**6 * ONE:
-        raise CommandError(f"--memory is {flags.memory!r}, which is under 1 MB; write 512Mi or 4Gi")
-    return {name: text for name, text in given.items() if amounts[name]}
+    asked = {"cpu": "1" if flags.cpu is None else flags.cpu.strip()}
+    if flags.memory is not None:
+        asked["memory"] = spellings.read_memory(flags.memory)
+    return {name: text for name, text in asked.items() if quantity.parse(text, f"--{name}")}
 
 
 def job(plan: Plan, host: Host | None) -> Json:
@@ -107,51 +92,76 @@ def job(plan: Plan, host: Host | None) -> Json:
             "this cluster runs containers, so --image must name one that has the command, such as"
             " --image python:3.12. To run it on this machine instead, use --local."
         )
-    port = host.port if host else TORCH_PORT
-    container = {
-        "name": PyTorchJob.CONTAINER,
-        "image": plan.image or "local",
-        "command": [_literal(word) for word in plan.command],
-        "env": _environment(plan, host),
-        "resources": {"requests": plan.requests, "limits": {GPU: plan.gpus} if plan.gpus else {}},
-        "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
-        **({"workingDir": host.folder} if host else {}),
-        **({"stdin": True, "stdinOnce": True} if plan.interactive else {}),
+    annotations = {
+        keys.PORT: str(host.port if host else TORCH_PORT),
+        keys.PRIORITY: plan.priority,
+        keys.UPLOADS: ",".join(each.name for each in plan.payloads.all()),
     }
-    pod = {
-        "containers": [container],
-        # A container's own 64 MB of shared memory is too little for NCCL and for data loaders.
-        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
-    }
-    ranks = {"replicas": plan.nodes, "restartPolicy": "Never", "template": {"spec": pod}}
+    template: Json = {"spec": _pod(plan, host)}
+    if plan.gpus.flavor:
+        template["metadata"] = {"annotations": {keys.GPU_FLAVOR: plan.gpus.flavor}}
+    ranks = {"replicas": plan.nodes, "restartPolicy": "Never", "template": template}
     return {
         "apiVersion": PyTorchJob.API_VERSION,
         "kind": PyTorchJob.KIND,
-        "metadata": {"name": plan.name, "annotations": {keys.PORT: str(port)}},
+        "metadata": {"name": plan.name, "annotations": {k: v for k, v in annotations.items() if v}},
         "spec": {
             "pytorchReplicaSpecs": {"Worker": ranks},
-            "nprocPerNode": str(max(plan.gpus, 1)),
+            "nprocPerNode": str(max(plan.gpus.each, 1)),
             "runPolicy": {"activeDeadlineSeconds": plan.seconds} if plan.seconds else {},
         },
     }
 
 
+def _pod(plan: Plan, host: Host | None) -> Json:
+    # A container's own 64 MB of shared memory is too little for NCCL and for data loaders.
+    own = {"/dev/shm": {"name": "shm", "emptyDir": {"medium": "Memory"}}}
+    own |= payload.volumes(plan.payloads)
+    # A kubelet cannot mount one claim as two volumes.
+    claims = {m.claim: f"claim-{index}" for index, m in enumerate(plan.mounts)}
+    folder = payload.WORKDIR if plan.payloads.workdir else host and host.folder
+    container = {
+        "name": PyTorchJob.CONTAINER,
+        "image": plan.image or "local",
+        "command": [_literal(word) for word in (*payload.launcher(plan.payloads), *plan.command)],
+        "env": _environment(plan, host),
+        "resources": {
+            "requests": plan.requests,
+            "limits": {GPU: plan.gpus.each} if plan.gpus.each else {},
+        },
+        "volumeMounts": [
+            *({"name": volume["name"], "mountPath": path} for path, volume in own.items()),
+            *(
+                {"name": claims[each.claim], "mountPath": each.path, "readOnly": each.read_only}
+                for each in plan.mounts
+            ),
+        ],
+        **({"workingDir": folder} if folder else {}),
+        **({"stdin": True, "stdinOnce": True} if plan.interactive else {}),
+    }
+    claimed = [{"name": n, "persistentVolumeClaim": {"claimName": c}} for c, n in claims.items()]
+    return {"containers": [container], "volumes": [*own.values(), *claimed]}
+
+
 def _environment(plan: Plan, host: Host | None) -> list[Json]:
-    """The rendezvous variables, which a PyTorchJob sets only if it has a Master."""
+    """With the rendezvous variables, which a PyTorchJob sets only if it has a Master."""
     first = "127.0.0.1" if host or plan.nodes == 1 else f"{plan.name}-worker-0"
     values = {
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
         "WORLD_SIZE": plan.nodes,
         # These say that a launcher has started all the processes, so Lightning starts no more. That
         # is certain only with one GPU: with several, or none, the program may want one per device.
-        **({"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1} if plan.gpus == 1 else {}),
+        **({"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1} if plan.gpus.each == 1 else {}),
         **({"PATH": host.path} if host else {}),
+        **plan.env,
     }
     rank = {"fieldRef": {"fieldPath": f"metadata.labels['{REPLICA_INDEX}']"}}
-    return [
+    variables: list[Json] = [
         *({"name": name, "valueFrom": rank} for name in ("RANK", "NODE_RANK", "PET_NODE_RANK")),
         *({"name": name, "value": _literal(str(value))} for name, value in values.items()),
+        *payload.secret_variables(plan.payloads),
     ]
+    return list({each["name"]: each for each in variables}.values())
 
 
 def _literal(text: str) -> str:

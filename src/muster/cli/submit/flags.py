@@ -26,7 +26,7 @@ class Flags(NamedTuple):
     cpu: Annotated[
         str | None, _value("CORES", "CPUs for each process, as in 500m.  [default: 1]")
     ] = None
-    memory: Annotated[str | None, _value("SIZE", "Memory for each process, as in 16G.")] = None
+    memory: Annotated[str | None, _value("SIZE", "Memory for each process, as in 16GB.")] = None
     time: Annotated[
         str | None, _value("TIME", "Its time limit, as in 90s, 2h or 1-12:00:00.", "--time")
     ] = None

@@ -1,7 +1,8 @@
 """The objects in a user's files, checked as far as they can be without a cluster."""
 
+import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ import msgspec
 from muster.api.documents import Document
 from muster.api.k8s.meta import Json, reader
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.slips import slips_in_spec
 from muster.cli.errors import CommandError
+from muster.cli.submit.payload import Payload
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.resource import Resource
@@ -24,6 +27,9 @@ class Item:
 
     body: Json
     origin: str = ""  # its file and line
+    payloads: tuple[Payload, ...] = dataclasses.field(
+        default=(), repr=False
+    )  # to be stored with a job
 
     @property
     def api_version(self) -> str:
@@ -63,7 +69,10 @@ class Item:
         return JOB_KIND_BY_NAME.get((self.api_version, self.kind))
 
     def merged(self, patch: Json) -> "Item":
-        return Item(_merged(self.body, patch), self.origin)
+        return dataclasses.replace(self, body=_merged(self.body, patch))
+
+    def doubts(self) -> list[str]:
+        return [text for spec in pod_specs(self.body) for text in slips_in_spec(spec).doubts]
 
     def __str__(self) -> str:
         what = f"{self.kind} {self.name or self.body['metadata']['generateName']}"
@@ -86,6 +95,8 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
         item = Item(body, f"{source}, line {line}")
         if error := header_error(body):
             raise CommandError(f"{item.origin}: {error}")
+        if slips := [text for spec in pod_specs(body) for text in slips_in_spec(spec).errors]:
+            raise CommandError(f"{item}: {slips[0]}")
         if (kind := item.job_kind) and (suspended := kind.suspension()):
             # Suspended here, since a webhook that would do it may not be running.
             queued = {"metadata": {"labels": {kueue.QUEUE: item.label or queue}}} if queue else {}
@@ -115,6 +126,15 @@ def header_error(body: Json) -> str:
         if wrong := [name for name, value in entries.items() if not isinstance(value, str | None)]:
             return f"metadata.{field}[{wrong[0]}] is not text; put it in quotes"
     return ""
+
+
+def pod_specs(value: object) -> Iterator[Json]:
+    """Those of the templates in an object of any kind. They may be malformed."""
+    if isinstance(value, dict) and "containers" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from pod_specs(inner)
 
 
 def _merged(body: Json, patch: Json) -> Json:

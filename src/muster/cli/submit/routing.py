@@ -12,14 +12,15 @@ from muster.api.kueue.queues import LocalQueue
 from muster.cli.errors import CommandError
 from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Resolved
+from muster.core.model.gpus import is_gpu
 from muster.core.model.queues import ANY_DEFAULT
-from muster.core.reasons import no_local_queue
+from muster.core.reasons import no_gpu_flavor, no_local_queue
 from muster.integrations.volcano.job import job as volcano
-from muster.integrations.volcano.names import bare_name, queue_name
+from muster.integrations.volcano.names import ROOT_QUEUE, bare_name, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds, NotFound
-from muster.kube.resource import NAMESPACES, Key
+from muster.kube.resource import NAMESPACES, Key, resource_of
 
 
 async def route(client: Client, resolved: Sequence[Resolved], chosen: str | None) -> list[Resolved]:
@@ -35,6 +36,29 @@ async def route(client: Client, resolved: Sequence[Resolved], chosen: str | None
             await _check(client, item, namespace, known[namespace], resolved)
         routed.append(each._replace(item=item))
     return routed
+
+
+async def names_to_choose_from(client: Client) -> set[str]:
+    """What `--queue` can be in the client's namespace."""
+    names = {
+        each.metadata.name for each in await objects(client, LocalQueue, client.access.namespace)
+    }
+    with contextlib.suppress(Forbidden, MissingCrds):
+        names |= {each.metadata.name for each in await objects(client, Queue)} - {ROOT_QUEUE}
+    return names
+
+
+async def check_flavor(client: Client, resolved: Resolved, flavor: str) -> None:
+    """A LocalQueue's status names its flavors. Where it does not, the controller will say."""
+    if not flavor:
+        return
+    with contextlib.suppress(Forbidden, NotFound):
+        name = resolved.item.label or kueue.DEFAULT_QUEUE
+        queue = await client.get(resource_of(LocalQueue), Key(resolved.namespace, name), LocalQueue)
+        usages = queue.status.flavors_usage if resolved.item.queue in (name, ANY_DEFAULT) else ()
+        offered = [u.name for u in usages if any(is_gpu(each.name) for each in u.resources)]
+        if usages and flavor not in offered:
+            raise CommandError(no_gpu_flavor(f"queue {name}", flavor, offered).text)
 
 
 def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:

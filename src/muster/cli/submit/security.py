@@ -19,7 +19,7 @@ from muster.api.podspec import security
 from muster.cli.follow.progress import SLOW_AFTER
 from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.submit.creation import Submission
-from muster.cli.submit.manifest import Resolved
+from muster.cli.submit.manifest import Resolved, pod_specs
 from muster.cli.submit.report import Report
 from muster.core.model.wait_reason import WaitCode
 from muster.kube.client import Client
@@ -119,10 +119,6 @@ async def _is_refused(tracked: TrackedJob) -> bool:
     return view.wait == WaitCode.REFUSED.value and _VIOLATION in (view.reason or "")
 
 
-def _pod_specs(value: object) -> Iterator[Json]:
-    """Those of the templates in a job of any kind. A malformed one is left to be refused."""
-    if isinstance(value, dict) and "containers" in value:
-        yield from [value] if security.is_well_formed(value) else []
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _pod_specs(inner)
+def _pod_specs(job: Json) -> Iterator[Json]:
+    """A malformed one is left to be refused."""
+    return filter(security.is_well_formed, pod_specs(job))

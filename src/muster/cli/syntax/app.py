@@ -8,11 +8,11 @@ import typer
 from typer import Option
 
 from muster import __version__
+from muster.cli.completion import add_name_completion
 from muster.cli.options import Target, with_target_options
 from muster.cli.syntax import check, clusters, jobs, shell, simulate, submitting, ui
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # importing Rich would take longer than all the rest of `--help`
@@ -55,10 +55,12 @@ def _add(
         raise typer.Exit(execute(command(*target, **arguments)))
 
     with_options = with_target_options(executed, hidden=not chooses_cluster)
+    add_name_completion(with_options)
     app.command(context_settings=settings)(with_options)
 
 
 _add(submitting.run, allow_interspersed_args=False)  # what follows the program is the program's
+_add(submitting.rerun)
 _add(jobs.jobs)
 _add(jobs.queues)
 _add(jobs.usage)

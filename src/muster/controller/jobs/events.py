@@ -1,5 +1,8 @@
 """The Event and the log line for each action. An ordinary job costs one Event."""
 
+from collections.abc import Callable
+from functools import partial
+
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import evicted_reason
 from muster.api.kueue.queue_names import queue_title
@@ -29,8 +32,8 @@ def emit_for_action(
             logs.log_event(job or on, reason, text, warning=warn)
 
     match action:
-        case actions.CreateWorkload() if job and (ignored := job.ignored_fields()):
-            emit(job, "FieldsIgnored", warning(ignored), warn=True)
+        case actions.CreateWorkload() if job:
+            _warn_of_spec(partial(emit, job, warn=True), job)
         case actions.Admit(admission) if job is None:
             emit(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
         case actions.Start(admission):
@@ -51,3 +54,10 @@ def emit_for_action(
         case actions.DeleteWorkload() if job and not job.queue_name():
             text = f"It has no label {kueue.QUEUE} any more, so muster leaves it be"
             emit(job, "Dequeued", text)
+
+
+def _warn_of_spec(warn: Callable[[str, str], None], job: GenericJob) -> None:
+    if ignored := job.ignored_fields():
+        warn("FieldsIgnored", warning(ignored))
+    if doubts := job.doubts():
+        warn("DoubtfulResources", doubts[0])

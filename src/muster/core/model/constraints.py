@@ -172,6 +172,7 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     # Each with its weight, which is negative for pods that it would rather keep away from.
     preferred_nodes: tuple[tuple[Selector, int], ...] = ()
     preferred_pods: tuple[tuple[PodTerm, int], ...] = ()
+    gpu_flavor: str = ""  # the only flavor from which it takes GPUs
 
     @property
     def depends_on_pods(self) -> bool:

@@ -11,6 +11,7 @@ from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Labels, untolerated_taint
 from muster.core.model.gang import Role
+from muster.core.model.gpus import is_gpu
 from muster.core.model.queues import Flavor, Fungibility, Queue, QueueConfig, ResourceGroup
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
 from muster.core.model.wait_reason import WaitReason
@@ -128,6 +129,10 @@ class _Search:
         )
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
+        if named := role.constraints.gpu_flavor:
+            with_gpus = (group for group in self._queue.groups if any(map(is_gpu, group.resources)))
+            if named not in (offered := [name for group in with_gpus for name in group.flavors]):
+                return reasons.no_gpu_flavor(self._queue.title, named, offered)
         chosen: dict[str, Flavor] = {}
         labels: dict[str, str] = {}
         for group in self._queue.groups:
@@ -181,7 +186,7 @@ class _Search:
         return flavor
 
     def _option(self, role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> _Option:
-        if mismatch := _mismatch(role, flavor, labels):
+        if mismatch := _mismatch(role, flavor, wanted, labels):
             return _Option(flavor, {}, Fit(FitMode.UNSUITED), f"flavor {flavor.name} {mismatch}")
         frs = (FlavorResource(flavor.name, resource) for resource in wanted)
         needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}
@@ -209,8 +214,10 @@ def _wanted(role: Role, *, count_pods: bool) -> Resources:
     return Resources({resource: amount for resource, amount in wanted.items() if amount})
 
 
-def _mismatch(role: Role, flavor: Flavor, labels: Labels) -> str:
+def _mismatch(role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> str:
     """Why this role's pods cannot run on the flavor's nodes, which also have `labels`."""
+    if role.constraints.gpu_flavor not in ("", flavor.name) and any(map(is_gpu, wanted)):
+        return "is not the one that it names"
     if taint := untolerated_taint(flavor.taints, role.constraints.tolerations + flavor.tolerations):
         return f"has the taint {taint}"
     if any(labels.get(key, value) != value for key, value in flavor.node_labels.items()):

@@ -41,6 +41,7 @@ IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUP
 UNSPENT, SPENT, HALTED = "unspent", "spent", "halted"  # the values of `muster/once`
 AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # the values of `muster/verdict`
 DEPENDENCY_FAILED = "DependencyFailed"  # the reason of a `Failed` condition that muster has set
+_GENERATED_LABELS = ("controller-uid", "job-name", BATCH_JOB_UID, "batch.kubernetes.io/job-name")
 _VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
@@ -256,6 +257,26 @@ class Job(GenericJob):
         spec = {"parallelism": written.parallelism, "completions": written.completions}
         metadata = {"annotations": {keys.UNDO: None}}
         return conditional(self, {"metadata": metadata, "spec": spec | {"template": template}})
+
+    def as_submitted(self, stored: Json) -> Json:
+        if keys.ONCE in self.metadata.annotations:
+            raise BadField("it runs a ClearML task; enqueue that again in ClearML")
+        written, added = self.as_written(), (*self.added_labels(), *_GENERATED_LABELS)
+
+        def own(metadata: Json) -> Json:
+            labels = {k: v for k, v in metadata.get("labels", {}).items() if k not in added}
+            return metadata | {"labels": labels}
+
+        template = written.template.as_pod()
+        spec = stored["spec"] | {
+            "template": template | {"metadata": own(template["metadata"])},
+            "parallelism": written.parallelism,
+            "completions": written.completions,
+            "selector": None,
+            "manualSelector": None,
+        }
+        spec = {name: value for name, value in spec.items() if value is not None}
+        return stored | {"metadata": own(stored["metadata"]), "spec": spec}
 
     def without_gate(self, flavors: Assignment) -> Patch:
         """Put these flavors in place of the gate. It must be suspended, with no start time."""

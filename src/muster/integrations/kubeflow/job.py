@@ -248,6 +248,10 @@ class TrainingJob(ManagedJob, kw_only=True):
         undone = msgspec.json.decode(msgspec.json.encode(body), type=type(self))
         return undone, {name: patch} if patch else {}
 
+    def as_submitted(self, stored: Json) -> Json:
+        policy = {k: v for k, v in stored["spec"].get("runPolicy", {}).items() if k != "suspend"}
+        return stored | {"spec": stored["spec"] | {"runPolicy": policy}}
+
     def is_outdated(self, now: float) -> bool:
         """`suspend` can change the conditions without changing the job state."""
         before, after = self.status, self.render(self.state(), now)

@@ -10,6 +10,7 @@ from muster.api.k8s.memo import per_generation, per_version
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import PodSpec, Template
 from muster.api.kueue.workload import PodSet, Workload
+from muster.api.podspec.slips import slips_in
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -24,6 +25,8 @@ def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     job.require_readable()
     pod_sets = job.pod_sets()
     _check(pod_sets)
+    if slips := [text for each in pod_sets for text in slips_in(each.template).errors]:
+        raise BadField(slips[0])
     if isinstance(job, ManagedJob) and sum(each.count for each in pod_sets) > _FEW_PODS:
         _check_built_pods(job)
     return pod_sets

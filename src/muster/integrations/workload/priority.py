@@ -23,6 +23,8 @@ def class_of(
     label = job.metadata.labels.get(kueue.PRIORITY_CLASS)
     of_pods = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
     refs = [_workload_class(label)] if label else []
+    if either := job.metadata.annotations.get(keys.PRIORITY):
+        refs.append(_class_of_either_kind(either, defaults))
     refs += map(_pod_class, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
     for ref in refs:
         if _grant(ref, job.metadata.namespace, defaults) is Grant.NOWHERE:
@@ -105,6 +107,18 @@ def _find(
     if ref.group == kueue.GROUP:
         return defaults.workload_priorities.get(ref.name)
     return defaults.pod_priorities.get(ref.name)
+
+
+def _class_of_either_kind(name: str, defaults: PodDefaults) -> PriorityClassRef:
+    """A tenant can read neither kind, and so cannot know which this is."""
+    if name in defaults.workload_priorities:
+        return _workload_class(name)
+    if name in defaults.pod_priorities:
+        return _pod_class(name)
+    known = {*defaults.workload_priorities, *defaults.pod_priorities}
+    names = ", ".join(sorted(each for each in known if not each.startswith("system-"))[:20])
+    remedy = f"choose one of: {names}" if names else "the cluster has none, so leave it out"
+    raise BadField(f"there is no priority class {name[:63]!r}; {remedy}")
 
 
 def _workload_class(name: str) -> PriorityClassRef:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from muster import keys
-from muster.api import timing
+from muster.api import timing, upload
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.meta import Object, seconds
@@ -240,6 +240,11 @@ def _invalid_reason(workload: Workload) -> WaitReason | None:
         return WaitReason(WaitCode.INVALID, invalid)
     if not workload.spec.pod_sets:
         return WaitReason(WaitCode.INVALID, "spec.podSets is empty; say what pods it has")
+    if annotations.get(kueue.GATED_BY) == upload.GATE:
+        text = (
+            "waiting for `muster run` to send its files and secrets; if that was killed, cancel it"
+        )
+        return WaitReason(WaitCode.GATED, text)
     if gates := annotations.get(kueue.GATED_BY):
         return WaitReason(WaitCode.GATED, f"waiting for {gates[:200]} to remove {kueue.GATED_BY}")
     try:

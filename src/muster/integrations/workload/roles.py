@@ -67,6 +67,8 @@ def read_roles(
         role = _with_pod_labels(role, workload, pod_set, job)
         if pod.provisional:
             role = _provisional(role, assignments.get(pod_set.name), pod.least_usage)
+        if flavor := pod_set.template.metadata.annotations.get(keys.GPU_FLAVOR):
+            role = replace(role, constraints=replace(role.constraints, gpu_flavor=flavor))
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
         if job and job.POD_CONTROL is PodControl.MANAGED and minimum:

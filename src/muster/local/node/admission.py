@@ -6,7 +6,8 @@ from muster.kube.resource import Json
 from muster.local.node import sandbox
 from muster.local.node.pod import GPU, Container, Pod, PodRejected, VolumeMount
 
-VOLUMES = ("configMap", "secret", "emptyDir", "hostPath", "downwardAPI", "projected")
+CLAIM = "persistentVolumeClaim"
+VOLUMES = ("configMap", "secret", "emptyDir", "hostPath", "downwardAPI", "projected", CLAIM)
 PROJECTIONS = ("configMap", "secret", "downwardAPI", "serviceAccountToken")
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from muster.kube.resource import Json
 from muster.local.node import downward
-from muster.local.node.admission import kind_of
+from muster.local.node.admission import CLAIM, kind_of
 from muster.local.node.environment import expand
 from muster.local.node.pod import Pod, PodRejected, VolumeMount
 from muster.local.node.sandbox import Mount
@@ -86,7 +86,7 @@ def update(folder: Path, old: Mapping[Path, File], new: Mapping[Path, File]) -> 
 
 
 def locate(pod: Pod, folder: Path, mount: VolumeMount, variables: Mapping[str, str]) -> Mount:
-    """Where a mount's files are. A subPath that is absent becomes a folder, as on a real node."""
+    """`folder` is the volume's. A subPath that is absent becomes a folder, as on a real node."""
     volume = next(volume for volume in pod.spec.volumes if volume["name"] == mount.name)
     kind = kind_of(volume)
     part = PurePosixPath(mount.sub_path or expand(mount.sub_path_expr, variables))
@@ -94,10 +94,11 @@ def locate(pod: Pod, folder: Path, mount: VolumeMount, variables: Mapping[str, s
         raise PodRejected(
             "InvalidSubPath", f"the subPath {part} leads out of volume {mount.name!r}"
         )
-    source = (Path("/", volume[kind]["path"]) if kind == "hostPath" else folder / mount.name) / part
+    source = (Path("/", volume[kind]["path"]) if kind == "hostPath" else folder) / part
     if not source.exists():
         source.mkdir(parents=True)
-    writable = kind in ("emptyDir", "hostPath") and not mount.read_only
+    read_only = mount.read_only or volume[kind].get("readOnly")
+    writable = kind in ("emptyDir", "hostPath", CLAIM) and not read_only
     return Mount(source, Path("/", mount.mount_path), writable)
 
 

@@ -14,6 +14,7 @@ from muster.local.node.dns import HostsFiles, without_names
 from muster.local.node.host import Host, capacity
 from muster.local.node.pod import Container, Pod
 from muster.local.node.process import Launch
+from muster.local.node.provisioner import folders_of_claims
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
 
@@ -36,6 +37,7 @@ class Workspace:
         meta = pod.metadata
         self._files = host.files / meta.namespace / f"{meta.name[:200]}-{meta.uid[:8]}"
         self._resolver: list[sandbox.Mount] = []
+        self._claimed: Mapping[str, Path] = {}
         self._tokens: Mapping[str, str] = {}
         self._contents: dict[Path, volumes.File] = {}
 
@@ -44,6 +46,7 @@ class Workspace:
         self._scratch.mkdir(parents=True, exist_ok=True)
         if host.sandbox:
             volumes.create(pod, self._scratch / "volumes")
+            self._claimed = await folders_of_claims(host.client, pod)
             fetched = await sources.fetch(host.client, pod, (), volumes.audiences(pod))
             self._tokens = fetched.tokens
             await self.refresh()
@@ -86,7 +89,7 @@ class Workspace:
             env["KUBERNETES_SERVICE_HOST"] = LOOPBACK
             env["KUBERNETES_SERVICE_PORT"] = str(host.api_port)
             mounts = [
-                volumes.locate(pod, self._scratch / "volumes", mount, variables)
+                volumes.locate(pod, self._folder_of(mount.name), mount, variables)
                 for mount in admission.mounts_of(pod, container, sandboxed=True)
             ]
             mounts = self._arrange(self._resolver + mounts, folder)
@@ -134,6 +137,9 @@ class Workspace:
         }
         with contextlib.suppress(KubeError):  # an event is never worth holding up a pod
             await self._host.client.create(EVENTS, meta.namespace, event)
+
+    def _folder_of(self, volume: str) -> Path:
+        return self._claimed.get(volume) or self._scratch / "volumes" / volume
 
     def _arrange(self, mounts: list[sandbox.Mount], folder: Path) -> list[sandbox.Mount]:
         points, uid = self._host.mount_points, self._pod.metadata.uid
