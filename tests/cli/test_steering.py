@@ -31,6 +31,9 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
         "expectedStart": None,
         "startIsLowerBound": False,
         "reserved": False,
+        "array": None,
+        "arrayId": None,
+        "arrayIndex": None,
     }
     await kubectl.until(
         "ClusterQueue", kubectl.namespace, lambda q: q["status"]["admittedWorkloads"]

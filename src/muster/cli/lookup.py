@@ -25,7 +25,6 @@ from muster.kube.resource import resource_of
 from muster.view import names
 
 FEW_NAMES = 3  # with more, one list of all jobs is quicker than asking for each
-_ARRAY = "array/"
 _GLOB = re.compile(r"[*?\[]")
 
 
@@ -99,7 +98,7 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
     listings: dict[tuple[type[GenericJob], ...], list[GenericJob]] = {}
 
     async def find_one(reference: str) -> Found:
-        name = reference.removeprefix(_ARRAY)
+        name = reference.removeprefix(names.array_handle(""))
         arrays_only = name != reference
         kinds, name = parse_reference(name)
         is_plain = not arrays_only and not _GLOB.search(name)
@@ -147,6 +146,12 @@ def array_of(job: GenericJob) -> str:
     return job.metadata.labels.get(keys.ARRAY, "")
 
 
+def common_array(jobs: Sequence[GenericJob]) -> str:
+    """The array that these jobs make up, if they are several and are all of one."""
+    arrays = set(map(array_of, jobs))
+    return arrays.pop() if len(arrays) == 1 and len(jobs) > 1 else ""
+
+
 def _in_order(job: GenericJob) -> tuple[str, int, str]:
     member, name = member_of(job.metadata), job.metadata.name
     return (member.name, member.index, name) if member else (name, 0, name)
@@ -184,12 +189,11 @@ def handle(job: GenericJob) -> str:
     return names.handle(type(job), job.metadata.name)
 
 
-def array_handle(name: str) -> str:
-    return _ARRAY + name
-
-
-def command_for(verb: str, job: GenericJob, target: Target, namespace: str) -> str:
+def command_for(
+    verb: str, job: GenericJob, target: Target, namespace: str, *, whole_array: bool = False
+) -> str:
     """A command for the user to paste. `namespace` is the one that their shell defaults to."""
     if job.metadata.namespace != namespace:
         target = target._replace(namespace=job.metadata.namespace)
-    return " ".join(["muster", verb, handle(job), *target.spelled()])
+    name = names.array_handle(array_of(job)) if whole_array else handle(job)
+    return " ".join(["muster", verb, name, *target.spelled()])

@@ -4,16 +4,18 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from muster.api.k8s.meta import seconds
 from muster.cli.errors import CommandError
-from muster.cli.lookup import NoSuchJob, array_handle, find_jobs, parse_reference
+from muster.cli.lookup import NoSuchJob, find_jobs, parse_reference
 from muster.history.client import History, HistoryUnavailable, NoHistory
 from muster.history.records import JobFilter, JobRecord
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
+from muster.view.names import array_handle
 from muster.view.phrases import some
 
 CATCH_UP_WITHIN = 10.0  # the history learns of a deletion a moment after it
@@ -77,6 +79,11 @@ async def _matching(history: History, namespace: str, reference: str) -> list[Jo
 
     here = (namespace,)
     records = [] if arrays_only else await found(JobFilter(here, name=name))
+    if not records:
+        numbered = await found(JobFilter(here, name=f"{name}-*"))
+        members = [each for each in numbered if fnmatchcase(each.job.array or "", name)]
+        last = {each.job.array: each.job.array_id for each in sorted(members, key=_in_time)}
+        records = [each for each in members if each.job.array_id == last[each.job.array]]
     records = records or await found(JobFilter(here, uid=name))
     latest = {each.job.name: each for each in sorted(records, key=_in_time)}
     return sorted(latest.values(), key=lambda record: record.job.name)

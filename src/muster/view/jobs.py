@@ -16,6 +16,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import MusterStatus, Workload
 from muster.api.podspec.requests import requests_of_template
+from muster.api.sweeps import member_of
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.causes import Cause
@@ -85,6 +86,9 @@ class JobView(Struct, frozen=True, rename="camel"):
     cause: Cause | None = None  # why it ended; of a job that waits again, why it was stopped
     time_used: float = 0.0  # in seconds, in all its attempts
     start_is_lower_bound: bool = False
+    array: str | None = None
+    array_id: str | None = None
+    array_index: int | None = None
 
     @property
     def handle(self) -> str:
@@ -153,6 +157,7 @@ def _view_job(
     finished = true_condition(workload.status.conditions, "Finished") if workload else None
     admitted = true_condition(workload.status.conditions, "Admitted") if workload else None
     notes = workload.status.muster if workload and status.state is State.WAITING else MusterStatus()
+    member = member_of(meta)
     return JobView(
         job.KIND,
         job.API_VERSION,
@@ -173,6 +178,9 @@ def _view_job(
         notes.expected_start,
         notes.reserved,
         start_is_lower_bound=notes.start_is_lower_bound,
+        array=member and member.name,
+        array_id=member and member.array,
+        array_index=member and member.index,
     )
 
 

@@ -18,6 +18,10 @@ def handle(kind: type[GenericJob], name: str) -> str:
     return name if kind is batch.Job else f"{kind_word(kind)}/{name}"
 
 
+def array_handle(name: str) -> str:
+    return f"array/{name}"
+
+
 def queue_label(queue: str, workload: Workload | None = None) -> str:
     """A Volcano Queue keeps its prefix, since a LocalQueue may have the same name."""
     if queue != ANY_DEFAULT:

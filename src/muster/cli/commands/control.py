@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from muster.api.kueue.workload import Workload
 from muster.cli.connection import connect
@@ -19,7 +20,9 @@ from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.command import Command, command_for
 from muster.kube.client import Client
 from muster.kube.informer import key_of
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
+from muster.view import tally
 from muster.view.jobs import CHECK_CONTROLLER, PENDING, SUSPENDED
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
@@ -30,18 +33,29 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
     async with connect(target) as client:
         jobs = await find_jobs(client, references)
         async with track(client, jobs) as tracked:
-            ended = [each.view().ended for each in tracked]
-            for job in jobs:
-                await delete_job(client, job)
-            await asyncio.gather(*map(_report_cancelled, tracked, ended))
+            views = [each.view() for each in tracked]
+            doomed = [each.job for each in _waiting_first(tracked)]
+            await for_each_parallel(doomed, partial(delete_job, client))
+            for group in tally.by_array([view for view in views if view.ended]):
+                say(f"{tally.subject(group)} had already ended, and is now deleted")
+            by_uid = {each.job.metadata.uid: each for each in tracked}
+            stops = (
+                _report_stop(tally.subject(group), [by_uid[view.uid] for view in group])
+                for group in tally.by_array([view for view in views if not view.ended])
+            )
+            await asyncio.gather(*stops)
     return 0
 
 
-async def _report_cancelled(tracked: TrackedJob, had_ended: bool) -> None:
-    name = handle(tracked.job)
-    if had_ended:
-        say(f"{name} had already ended, and is now deleted")
-    elif await _pods_stop(tracked, SLOW_AFTER):
+def _waiting_first(tracked: Sequence[TrackedJob]) -> list[TrackedJob]:
+    """The last in line comes first, or each job would be admitted as those ahead of it leave."""
+    return sorted(
+        reversed(tracked), key=lambda each: bool(each.workload and each.workload.status.admission)
+    )
+
+
+async def _report_stop(name: str, tracked: Sequence[TrackedJob]) -> None:
+    if await _pods_stop(tracked, SLOW_AFTER):
         say(f"{name} is cancelled")
     else:
         say(f"{name} is cancelled; waiting for its pods to stop")
@@ -49,8 +63,11 @@ async def _report_cancelled(tracked: TrackedJob, had_ended: bool) -> None:
             say(f"the pods of {name} are still stopping, and keep its quota until they have")
 
 
-async def _pods_stop(tracked: TrackedJob, within: float) -> bool:
-    return await tracked.until(lambda: not any(pod.live for pod in tracked.pods.values()), within)
+async def _pods_stop(tracked: Sequence[TrackedJob], within: float) -> bool:
+    async def stop(job: TrackedJob) -> bool:
+        return await job.until(lambda: not any(pod.live for pod in job.pods.values()), within)
+
+    return all(await asyncio.gather(*map(stop, tracked)))
 
 
 async def set_active(target: Target, references: Sequence[str], *, active: bool) -> int:
@@ -58,13 +75,24 @@ async def set_active(target: Target, references: Sequence[str], *, active: bool)
         jobs = await find_jobs(client, references)
         async with track(client, jobs) as tracked:
             aborted = [each for each in tracked if active and _is_aborted(each.job)]
-            workloads = [
-                (each.job, await _await_workload(each)) for each in tracked if each not in aborted
-            ]
+            others = [each for each in tracked if each not in aborted]
+            if len(jobs) > len(references):  # of an array or a glob, some may well have ended
+                others = [each for each in others if not each.view().ended] or others[:1]
+            workloads = {each: await _await_workload(each) for each in others}
             for each in aborted:
                 await _resume_aborted(client, each)
-        for job, workload in workloads:
-            await _set_active(client, job, workload, active)
+            results: dict[TrackedJob, str] = {}
+
+            async def set_one(each: TrackedJob) -> None:
+                results[each] = await _set_active(client, each.job, workloads[each], active)
+
+            try:
+                await for_each_parallel(others if active else _waiting_first(others), set_one)
+            finally:
+                for result in dict.fromkeys(results.values()):
+                    alike = [each.view() for each in others if results.get(each) == result]
+                    for group in tally.by_array(alike):
+                        say(f"{tally.subject(group)} {result}")
     return 0
 
 
@@ -104,16 +132,15 @@ async def _await_workload(tracked: TrackedJob) -> Workload:
     raise CommandError(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
 
 
-async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> None:
-    name, suspended = handle(job), isinstance(job, ManagedJob) and job.paused()
+async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> str:
+    """Returns what to say after the job's name."""
+    suspended = isinstance(job, ManagedJob) and job.paused()
     if workload.spec.active == active:
         state = f"is {SUSPENDED}" if suspended else "is not on hold"
-        say(f"{name} {state}" if active else f"{name} is already on hold")
-        return
+        return state if active else "is already on hold"
     patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
     await client.patch(resource_of(Workload), key_of(workload), patch)
     if active:
-        say(f"{name} is still {SUSPENDED}" if suspended else f"{name} is back in line")
-    else:
-        stopping = ", and its pods are being stopped" if workload.status.admission else ""
-        say(f"{name} is on hold{stopping}; `muster resume` puts it back in line")
+        return f"is still {SUSPENDED}" if suspended else "is back in line"
+    stopping = ", and its pods are being stopped" if workload.status.admission else ""
+    return f"is on hold{stopping}; `muster resume` puts it back in line"

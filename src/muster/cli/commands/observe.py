@@ -7,16 +7,16 @@ from msgspec.structs import replace
 
 from muster.api.k8s.duration import parse_duration
 from muster.cli.connection import connect
-from muster.cli.follow import progress
+from muster.cli.follow import many, progress
 from muster.cli.follow.interrupt import on_interrupt
 from muster.cli.follow.logs import Selection
 from muster.cli.follow.tracker import TrackedJob, track
-from muster.cli.lookup import handle
 from muster.cli.options import Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import print_error, say
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
+from muster.view import tally
 from muster.view.jobs import JobView, State
 
 TIMED_OUT = 124  # as with timeout(1)
@@ -53,9 +53,9 @@ async def _wait_for(
                 async with asyncio.timeout(limit):
                     return progress.exit_code(await follow_to_end(client, tracked, logs=None))
         except TimeoutError:
-            unfinished = [each for each in tracked if not each.view().ended]
-        for each in unfinished:
-            print_error(f"after {timeout}, {handle(each.job)} {progress.sentence(each.view())}")
+            unfinished = [view for each in tracked if not (view := each.view()).ended]
+        for line in many.describe(unfinished):
+            print_error(f"after {timeout}, {line}")
         if unfinished:
             return TIMED_OUT
         return progress.exit_code([each.view() for each in tracked])
@@ -64,8 +64,9 @@ async def _wait_for(
 async def follow_to_end(
     client: Client, tracked: Sequence[TrackedJob], *, logs: Selection | None
 ) -> list[JobView]:
-    views = await progress.follow_to_end(client, tracked, logs=logs)
-    for each, view in zip(tracked, views, strict=True):
-        if view.can_never_start and not each.gone:
-            print_error(f"{handle(each.job)} cannot start: {view.reason}")
+    follow = many.follow_to_end if many.are_many(tracked) else progress.follow_to_end
+    views = await follow(client, tracked, logs=logs)
+    present = (view for each, view in zip(tracked, views, strict=True) if not each.gone)
+    for group in tally.alike([view for view in present if view.can_never_start]):
+        print_error(f"{tally.subject(group)} cannot start: {group[0].reason}")
     return views

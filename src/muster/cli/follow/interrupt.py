@@ -6,19 +6,23 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from muster.cli.follow.tracker import TrackedJob
-from muster.cli.lookup import command_for, handle
+from muster.cli.lookup import command_for, common_array, handle
 from muster.cli.options import Target
 from muster.cli.terminal import say
 from muster.integrations.interface import GenericJob
+from muster.view.names import array_handle
 
 MOST_LISTED = 5
 
 
-def next_steps(job: GenericJob, target: Target, namespace: str) -> str:
-    return (
-        f"  follow it: {command_for('logs -f', job, target, namespace)}\n"
-        f"  cancel it: {command_for('cancel', job, target, namespace)}"
+def next_steps(
+    job: GenericJob, target: Target, namespace: str, *, whole_array: bool = False
+) -> str:
+    follow, cancel = (
+        command_for(verb, job, target, namespace, whole_array=whole_array)
+        for verb in ("logs -f", "cancel")
     )
+    return f"  follow it: {follow}\n  cancel it: {cancel}"
 
 
 @contextlib.contextmanager
@@ -38,6 +42,10 @@ def on_interrupt(
         running = [job for job in jobs if job.metadata.uid not in ended]
         if not running:
             say(f"interrupted; {'no job is left to end' if jobs else 'no job was submitted'}")
+        elif array := common_array(jobs):
+            steps = next_steps(running[0], target, namespace, whole_array=True)
+            say(f"interrupted; {array_handle(array)} goes on\n{steps}")
+            raise
         for job in running[:MOST_LISTED]:
             say(f"interrupted; {handle(job)} goes on\n{next_steps(job, target, namespace)}")
         if len(running) > MOST_LISTED:

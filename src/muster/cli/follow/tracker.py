@@ -52,6 +52,12 @@ class TrackedJob:
             return msgspec.structs.replace(view, wait=never.code.value, reason=never.text)
         return view.without_controller() if self._no_controller else view
 
+    def is_explained(self) -> bool:
+        """A quick sign that the controller has seen to it, which spares a whole `view`."""
+        status = self.workload and self.workload.status
+        has_reason = status and status.muster.wait not in ("", WaitCode.HELD.value)
+        return bool(has_reason or (status and status.admission))
+
     async def change(self, within: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(within):
@@ -145,7 +151,7 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
 
 
 async def _read_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> None:
-    is_waiting = any(each.view().awaits_controller for each in jobs)
+    is_waiting = any(each.view().awaits_controller for each in jobs if not each.is_explained())
     lapsed = is_waiting and await heartbeat.has_lapsed(client)
     for each in jobs:
         each.on_heartbeat(lapsed)

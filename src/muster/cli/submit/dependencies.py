@@ -1,14 +1,19 @@
 """Finding what `--after-ok` and `--after-any` name. From then on it is known by its UID."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 
 from muster.api.limits import MOST_DEPENDENCIES, require_at_most
 from muster.api.sweeps import member_of
-from muster.cli.lookup import array_handle, find, handle
-from muster.core.sweeps.model import Dependency
+from muster.cli.errors import CommandError
+from muster.cli.lookup import NoSuchJob, find, handle
+from muster.core.sweeps.model import Dependency, Member
 from muster.core.workload.info import Outcome
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.view.jobs import JobView, State
+from muster.view.names import array_handle
 
 
 async def find_dependencies(
@@ -24,17 +29,52 @@ async def find_dependencies(
 
 async def _find(client: Client, reference: str, must_succeed: bool) -> list[Dependency]:
     """What is met already is left out, as it could be deleted before the controller looks."""
-
-    def is_met(job: GenericJob) -> bool:
-        outcome = job.progress().outcome
-        return outcome is Outcome.SUCCEEDED if must_succeed else outcome is not None
-
-    (found,) = await find(client, [reference])
-    if not found.is_array:
-        unmet = (job for job in found.jobs if not is_met(job))
-        return [Dependency(job.metadata.uid, handle(job), must_succeed) for job in unmet]
-    arrays = {m.array: m for job in found.jobs if (m := member_of(job.metadata))}
-    is_whole = len(found.jobs) >= sum(each.size for each in arrays.values())
-    if is_whole and all(map(is_met, found.jobs)):
+    try:
+        ((jobs, is_array),) = await find(client, [reference])
+    except NoSuchJob as error:
+        _require_met(await _deleted(client, reference, error), must_succeed)
         return []
-    return [Dependency(id_, array_handle(m.name), must_succeed) for id_, m in arrays.items()]
+    unmet = [job for job in jobs if not _is_met(job, must_succeed)]
+    arrays = {m.array: m for job in jobs if is_array and (m := member_of(job.metadata))}
+    missing = sum(each.size for each in arrays.values()) - len(jobs)
+    if missing > 0:
+        live = {job.metadata.uid for job in jobs}
+        past = [each for each in await _deleted_members(client, arrays) if each.uid not in live]
+        _require_met(past, must_succeed)
+        if len(past) >= missing:  # the controller knows nothing of these, so it gets the others
+            arrays, missing = {}, 0
+    if arrays and (unmet or missing > 0):
+        return [Dependency(id_, array_handle(m.name), must_succeed) for id_, m in arrays.items()]
+    return [Dependency(job.metadata.uid, handle(job), must_succeed) for job in unmet]
+
+
+def _is_met(job: GenericJob, must_succeed: bool) -> bool:
+    outcome = job.progress().final_outcome
+    return outcome is Outcome.SUCCEEDED if must_succeed else outcome is not None
+
+
+def _require_met(deleted: Sequence[JobView], must_succeed: bool) -> None:
+    for view in deleted if must_succeed else ():
+        if view.state is not State.SUCCEEDED:
+            how = f"failed: {view.reason}" if view.state is State.FAILED else "was cancelled"
+            raise CommandError(f"--after-ok can never be met, as {view.handle} {how}")
+
+
+async def _deleted(client: Client, reference: str, missing: NoSuchJob) -> list[JobView]:
+    from muster.cli.past import find_deleted  # the history's client takes a while to import
+
+    return [record.job for record in await find_deleted(client, reference, missing)]
+
+
+async def _deleted_members(client: Client, arrays: Mapping[str, Member]) -> list[JobView]:
+    """None if the cluster keeps no history."""
+    from muster.history.client import History
+    from muster.history.records import JobFilter
+
+    records = []
+    with contextlib.suppress(KubeError):
+        for name in {each.name for each in arrays.values()}:
+            records += await History(client).jobs(
+                JobFilter((client.access.namespace,), name=f"{name}-*")
+            )
+    return [each.job for each in records if each.deleted_at and each.job.array_id in arrays]

@@ -11,7 +11,6 @@ from muster.api.kueue.workload import Workload
 from muster.api.kueue.workload_status import outcome_annotation, read_outcome
 from muster.controller.operation import Operation
 from muster.controller.state.manager import Manager
-from muster.controller.state.sweeps import final_outcome
 from muster.core.sweeps.outcomes import AwaitedJob, Step, next_step
 from muster.core.workload.info import WorkloadInfo
 
@@ -31,8 +30,8 @@ class OutcomeKeeper:
         awaited = self._sweeps.is_awaited(meta.namespace, job_uid)
         if not ((kept := keys.AWAITED in meta.finalizers) or awaited):
             return math.inf
-        outcome, recorded = final_outcome(job), read_outcome(workload) if workload else None
-        queued = bool(job.queue_name())
+        outcome, queued = job.progress().final_outcome, bool(job.queue_name())
+        recorded = read_outcome(workload) if workload else None
         match next_step(AwaitedJob(awaited, outcome, queued, meta.deleting, kept, info, recorded)):
             case Step.KEEP_JOB:
                 return self._add_finalizer("KeepJob", job, keys.AWAITED)

@@ -67,7 +67,7 @@ class SweepSync:
         if not (member or dependencies or self.sweeps.is_awaited(meta.namespace, uid)):
             return None
         info = self._infos[workload.metadata.uid] if workload else None
-        outcome = final_outcome(stored) if stored else None
+        outcome = stored.progress().final_outcome if stored else None
         if outcome is None and (stored is None or meta.deleting):
             outcome = _outcome_of_deleted(workload, info)
         if outcome and (info is None or info.finished):  # until then they keep it out of line
@@ -88,11 +88,6 @@ class SweepSync:
     def _is_charged(self, job_uid: str) -> bool:
         uids = (each.metadata.uid for each in self._informers.workloads_by_job[job_uid])
         return any(u in self._scheduler.cache.workloads or self._infos[u].charged for u in uids)
-
-
-def final_outcome(job: GenericJob) -> Outcome | None:
-    progress = job.progress()
-    return None if progress.provisional else progress.outcome
 
 
 def _outcome_of_deleted(workload: Workload | None, info: WorkloadInfo | None) -> Outcome | None:

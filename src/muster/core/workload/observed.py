@@ -60,6 +60,10 @@ class JobInfo(Struct, frozen=True):
     independent_pods: bool = False  # the others can go on while one is missing
     cause: Cause | None = None  # why it failed, if the job itself says
 
+    @property
+    def final_outcome(self) -> Outcome | None:
+        return None if self.provisional else self.outcome
+
 
 class PodSummary(Struct, frozen=True):
     """A job's pods."""

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from muster.api.k8s.index_ranges import read_spans
+from muster.api.k8s.index_ranges import read_spans, write_spans
 from muster.api.k8s.meta import Model, moment, seconds
 from muster.api.kueue.evictions import CONDITION_REASONS, EVICTION_REASONS
 from muster.api.schema.crd import schema
@@ -294,9 +294,5 @@ def _read_ranks(ranks: Ranks, budget: Iterator[int]) -> ReplicaIds:
 
 
 def _store_ranks(replicas: ReplicaIds) -> Ranks:
-    spans: dict[str, list[str]] = {}
-    runs = itertools.groupby(enumerate(sorted(replicas)), lambda n: (n[1].role, n[1].rank - n[0]))
-    for (role, _), run in runs:
-        first, *rest = (replica.rank for _, replica in run)
-        spans.setdefault(role, []).append(f"{first}-{rest[-1]}" if rest else str(first))
-    return {role: ",".join(parts) for role, parts in spans.items()}
+    by_role = itertools.groupby(sorted(replicas), lambda replica: replica.role)
+    return {role: write_spans(replica.rank for replica in ours) for role, ours in by_role}
