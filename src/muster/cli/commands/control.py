@@ -50,7 +50,7 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
 def _waiting_first(tracked: Sequence[TrackedJob]) -> list[TrackedJob]:
     """The last in line comes first, or each job would be admitted as those ahead of it leave."""
     return sorted(
-        reversed(tracked), key=lambda each: bool(each.workload and each.workload.status.admission)
+        tracked[::-1], key=lambda each: bool(each.workload and each.workload.status.admission)
     )
 
 

@@ -4,61 +4,76 @@ import shutil
 import sys
 import textwrap
 import time
+from collections.abc import Sequence
 
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
+from muster.cli.follow import many
 from muster.cli.follow.progress import sentence
-from muster.cli.live import live_job
+from muster.cli.live import LiveJob, live_job, live_jobs
 from muster.cli.lookup import objects
 from muster.cli.options import Format, Target
-from muster.cli.past import find_job_or_record
+from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
-from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
+from muster.view import tally
 from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain
 
 
 async def why(target: Target, reference: str, output: Format) -> int:
     async with connect(target) as client:
-        found = await find_job_or_record(client, reference)
-        if isinstance(found, JobRecord):
-            answer = Why(found.job, None, ())
-        else:
-            answer = await _explain(client, found)
+        jobs, records = await find_live_or_deleted(client, [reference])
+        answers = await _explain(client, jobs) + [Why(each.job, None, ()) for each in records]
+    # The form of the answer follows from what was asked, and not from how many jobs there are.
+    first = answers[0].job
+    is_one = reference.rpartition("/")[2] in (first.name, first.uid)
     if output is Format.JSON:
-        tables.print_json(answer)
+        tables.print_json(answers[0] if is_one else {"items": answers})
+    elif len(answers) == 1:
+        _print(answers[0])
     else:
-        _print(answer)
+        views = [each.job for each in answers]
+        print(printable(f"{tally.subject(views)}: {tally.counts(views)}"))
+        for line in many.describe(views):
+            print(f"  {printable(' '.join(line.split()))}")
     return 0
 
 
-async def _explain(client: Client, job: GenericJob) -> Why:
-    _, workload, pods = await live_job(client, job)
-    order = None
-    if workload and not workload.status.admission:
-        order = await _queue_order(client, workload)
-    no_controller = await heartbeat.has_lapsed(client)
-    return explain(job, workload, pods, order, time.time(), no_controller=no_controller)
+async def _explain(client: Client, jobs: Sequence[GenericJob]) -> list[Why]:
+    if not jobs:
+        return []
+    namespace = jobs[0].metadata.namespace
+    if len(jobs) == 1:
+        found = [await live_job(client, jobs[0])]
+    else:
+        by_uid = {each.job.metadata.uid: each for each in await live_jobs(client, namespace)}
+        found = [by_uid.get(job.metadata.uid) or LiveJob(job, None, []) for job in jobs]
+    waiting = {job.metadata.uid: w for job, w, _ in found if w and not w.status.admission}
+    orders = await _queue_orders(client, namespace) if waiting else {}
+    by_job = {uid: orders.get(workload.metadata.uid) for uid, workload in waiting.items()}
+    lapsed, now = await heartbeat.has_lapsed(client), time.time()
+    return [
+        explain(job, workload, pods, by_job.get(job.metadata.uid), now, no_controller=lapsed)
+        for job, workload, pods in found
+    ]
 
 
-async def _queue_order(client: Client, workload: Workload) -> QueueOrder | None:
+async def _queue_orders(client: Client, own_namespace: str) -> dict[str, QueueOrder]:
     """From all namespaces if the user may list them, and otherwise from the job's own."""
-    for namespace in ("", workload.metadata.namespace):
+    for namespace in ("", own_namespace):
         try:
             queues = await objects(client, LocalQueue, namespace)
             workloads = await objects(client, Workload, namespace)
         except Forbidden:
             continue
-        return queue_orders(workloads, queues, all_namespaces=not namespace).get(
-            workload.metadata.uid
-        )
-    return None
+        return queue_orders(workloads, queues, all_namespaces=not namespace)
+    return {}
 
 
 def _print(answer: Why) -> None:

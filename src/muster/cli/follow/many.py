@@ -15,7 +15,6 @@ from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import array_of
 from muster.cli.tasks import background
 from muster.cli.terminal import print_error, say
-from muster.core.model.wait_reason import WaitCode
 from muster.integrations.workload.attempts import first_failure
 from muster.kube.client import Client
 from muster.view import tally
@@ -24,7 +23,6 @@ from muster.view.jobs import NO_CONTROLLER, JobView, State
 FEW = 5  # jobs that are still followed one by one
 MOST_EXCERPTS = 3
 MOST_GROUPS = 20
-_ARRAY_LIMIT = WaitCode.ARRAY_LIMIT.value
 
 
 def are_many(jobs: Sequence[TrackedJob]) -> bool:
@@ -92,7 +90,8 @@ class _Follower:
                     self._mention(view)
                     await tracked.change()
                 elif await _is_stuck(tracked):
-                    return self._give_up_on(view.array)
+                    self._give_up_on(view.array)
+                    return
             if view.ended and not had_ended and (self._logs or view.exit_code):
                 await tracked.catch_up(self._client)
         self._ended += 1
@@ -127,7 +126,7 @@ class _Follower:
         self._given_up.add(array)
         for each, task in self._tasks.items():
             view = each.view()
-            if view.array == array and (view.wait == _ARRAY_LIMIT or view.awaits_controller):
+            if view.array == array and view.state is State.WAITING and not view.can_never_start:
                 task.cancel()
 
 

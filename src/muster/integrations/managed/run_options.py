@@ -8,6 +8,7 @@ from muster import keys
 from muster.api.k8s.meta import Json, Meta
 from muster.api.run_options import RunOptions
 from muster.core.lifecycle.policy import JobPolicy, RolePolicy
+from muster.integrations.managed import torchrun
 
 JOB_VARIABLE, INDEX_VARIABLE = "MUSTER_JOB", "MUSTER_ARRAY_INDEX"
 
@@ -40,10 +41,11 @@ def apply(pod: Json, options: RunOptions, policy: JobPolicy, role: RolePolicy) -
     spec = pod["spec"]
     if options.grace:
         spec = spec | {"terminationGracePeriodSeconds": options.grace}
-    main = options.signal and signalled_container(spec, role)
-    if options.signal and policy.signal_at and main and main.get("command"):
-        timer = [options.signal.name, str(policy.signal_at), str(options.signal.lead)]
-        command = ["/bin/sh", "-c", _SCRIPT, "muster-signal", *timer, *main["command"]]
-        containers = [c | {"command": command} if c is main else c for c in spec["containers"]]
-        spec = spec | {"containers": containers}
+    if (options.signal or options.grace) and (main := signalled_container(spec, role)):
+        edited = main | {"env": [*torchrun.stop_variables(options), *(main.get("env") or ())]}
+        if options.signal and policy.signal_at and main.get("command"):
+            timer = [options.signal.name, str(policy.signal_at), str(options.signal.lead)]
+            shell = ["/bin/sh", "-c", _SCRIPT, "muster-signal"]
+            edited["command"] = [*shell, *timer, *main["command"]]
+        spec = spec | {"containers": [edited if c is main else c for c in spec["containers"]]}
     return pod | {"spec": spec}
