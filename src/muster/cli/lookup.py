@@ -23,6 +23,7 @@ from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import resource_of
 from muster.view import names
+from muster.view.names import array_handle
 
 FEW_NAMES = 3  # with more, one list of all jobs is quicker than asking for each
 _GLOB = re.compile(r"[*?\[]")
@@ -98,7 +99,7 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
     listings: dict[tuple[type[GenericJob], ...], list[GenericJob]] = {}
 
     async def find_one(reference: str) -> Found:
-        name = reference.removeprefix(names.array_handle(""))
+        name = reference.removeprefix(array_handle(""))
         arrays_only = name != reference
         kinds, name = parse_reference(name)
         is_plain = not arrays_only and not _GLOB.search(name)
@@ -195,5 +196,5 @@ def command_for(
     """A command for the user to paste. `namespace` is the one that their shell defaults to."""
     if job.metadata.namespace != namespace:
         target = target._replace(namespace=job.metadata.namespace)
-    name = names.array_handle(array_of(job)) if whole_array else handle(job)
+    name = array_handle(array_of(job)) if whole_array else handle(job)
     return " ".join(["muster", verb, name, *target.spelled()])

@@ -178,9 +178,9 @@ def _view_job(
         notes.expected_start,
         notes.reserved,
         start_is_lower_bound=notes.start_is_lower_bound,
-        array=member and member.name,
-        array_id=member and member.array,
-        array_index=member and member.index,
+        array=member.name if member else None,
+        array_id=member.array if member else None,
+        array_index=member.index if member else None,
     )
 
 

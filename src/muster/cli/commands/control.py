@@ -49,9 +49,8 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
 
 def _waiting_first(tracked: Sequence[TrackedJob]) -> list[TrackedJob]:
     """The last in line comes first, or each job would be admitted as those ahead of it leave."""
-    return sorted(
-        tracked[::-1], key=lambda each: bool(each.workload and each.workload.status.admission)
-    )
+    admitted = {each: None for each in tracked if each.workload and each.workload.status.admission}
+    return [*(each for each in reversed(tracked) if each not in admitted), *admitted]
 
 
 async def _report_stop(name: str, tracked: Sequence[TrackedJob]) -> None:
