@@ -34,7 +34,9 @@ async def logs(
 ) -> int:
     """The exit code says whether the logs could be read, and not how the job ended."""
     if follow and attempt is not None:
-        raise CommandError("--follow goes on through every attempt; leave out it or --attempt")
+        raise CommandError(
+            "--follow goes through every attempt from now on; give it or --attempt, not both"
+        )
     async with connect(target) as client:
         jobs, records = await find_live_or_deleted(client, [reference])
         async with track(client, jobs) as tracked:

@@ -10,6 +10,7 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
+from muster.cli.failure import failure_excerpt
 from muster.cli.follow import many
 from muster.cli.follow.progress import sentence
 from muster.cli.live import LiveJob, live_job, live_jobs
@@ -18,10 +19,13 @@ from muster.cli.options import Format, Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
+from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
+from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
+from muster.view.jobs import JobView
 from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain
 
@@ -30,6 +34,10 @@ async def why(target: Target, reference: str, output: Format) -> int:
     async with connect(target) as client:
         jobs, records = await find_live_or_deleted(client, [reference])
         answers = await _explain(client, jobs) + [Why(each.job, None, ()) for each in records]
+        shows_lines = len(answers) == 1 and output is not Format.JSON
+        excerpt = (
+            await _excerpt(client, answers[0].job, (*jobs, *records)[0]) if shows_lines else ""
+        )
     # The form of the answer follows from what was asked, and not from how many jobs there are.
     first = answers[0].job
     is_one = reference.rpartition("/")[2] in (first.name, first.uid)
@@ -37,6 +45,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
         tables.print_json(answers[0] if is_one else {"items": answers})
     elif len(answers) == 1:
         _print(answers[0])
+        if excerpt:
+            print(printable(f"\n{excerpt[0].upper()}{excerpt[1:]}"))
     else:
         views = [each.job for each in answers]
         print(printable(f"{tally.subject(views)}: {tally.counts(views)}"))
@@ -62,6 +72,13 @@ async def _explain(client: Client, jobs: Sequence[GenericJob]) -> list[Why]:
         explain(job, workload, pods, by_job.get(job.metadata.uid), now, no_controller=lapsed)
         for job, workload, pods in found
     ]
+
+
+async def _excerpt(client: Client, view: JobView, found: GenericJob | JobRecord) -> str:
+    if isinstance(found, JobRecord):
+        return await failure_excerpt(client, view, None, found.attempts)
+    job, workload, pods = await live_job(client, found)
+    return await failure_excerpt(client, view, job, attempts_of(job, workload, pods))
 
 
 async def _queue_orders(client: Client, own_namespace: str) -> dict[str, QueueOrder]:

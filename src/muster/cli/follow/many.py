@@ -15,7 +15,7 @@ from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import array_of
 from muster.cli.tasks import background
 from muster.cli.terminal import print_error, say
-from muster.integrations.workload.attempts import first_failure
+from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.view import tally
 from muster.view.jobs import NO_CONTROLLER, JobView, State
@@ -112,8 +112,8 @@ class _Follower:
         excerpt = ""
         if view.state is State.FAILED and self._excerpts < MOST_EXCERPTS and not self._logs:
             self._excerpts += 1
-            failure = first_failure(tracked.job, tracked.workload, tracked.pods.values())
-            excerpt = await failure_excerpt(self._client, view, tracked.job, failure)
+            attempts = attempts_of(tracked.job, tracked.workload, tracked.pods.values())
+            excerpt = await failure_excerpt(self._client, view, tracked.job, attempts)
         self.output.end_line()
         if excerpt:
             say(excerpt)
