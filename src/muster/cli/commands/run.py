@@ -9,13 +9,13 @@ from muster.api.documents import MOST_BYTES, read_documents
 from muster.cli.connection import connect, is_local
 from muster.cli.errors import CommandError
 from muster.cli.files import read_file
-from muster.cli.follow import progress
+from muster.cli.follow import many, progress
 from muster.cli.follow.interrupt import next_steps, on_interrupt
 from muster.cli.follow.logs import Selection
 from muster.cli.follow.output import Output
 from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.local_cluster import mention_images
-from muster.cli.lookup import command_for, handle
+from muster.cli.lookup import array_of, command_for, handle
 from muster.cli.options import ManifestFormat, Target
 from muster.cli.sbatch import script
 from muster.cli.sbatch.request import request_for
@@ -37,8 +37,11 @@ from muster.cli.submit.submit import (
 )
 from muster.cli.terminal import print_error, say, warn
 from muster.core.model.gpus import GPU
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
+from muster.kube.parallel import for_each_parallel
 from muster.view.jobs import JobView
+from muster.view.names import array_handle
 
 
 async def run(
@@ -128,12 +131,16 @@ async def _submit(
         if not submission.jobs:
             say("there is no job to follow")
             return 0
-        async with track(client, submission.jobs) as watched:
+        is_array = from_command and bool(array_of(submission.jobs[0]))
+        # The jobs of an array are alike, so the first shows whether they can start.
+        followed = submission.jobs[:1] if is_array and detach else submission.jobs
+        async with track(client, followed) as watched:
             tracked += watched
             views = await (_await_first_status if detach else _follow)(client, tracked)
-    for each, view in zip(tracked, views, strict=True):
+    groups = [(submission.jobs, tracked)] if is_array else [([t.job], [t]) for t in tracked]
+    for jobs, of_group in groups:
         await _report_unfinished(
-            client, target, each, view, from_command=from_command, detach=detach
+            client, target, jobs, of_group, from_command=from_command, detach=detach
         )
     if detach:
         return int(any(view.can_never_start for view in views))
@@ -171,7 +178,8 @@ def _read(file: str, queue: str | None) -> list[Item]:
 
 
 async def _follow(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
-    return await progress.follow_to_end(client, tracked, logs=Selection())
+    follow = many.follow_to_end if many.are_many(tracked) else progress.follow_to_end
+    return await follow(client, tracked, logs=Selection())
 
 
 async def _await_first_status(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
@@ -188,28 +196,30 @@ async def _await_first_status(client: Client, tracked: Sequence[TrackedJob]) -> 
 async def _report_unfinished(
     client: Client,
     target: Target,
-    tracked: TrackedJob,
-    view: JobView,
+    jobs: Sequence[GenericJob],
+    tracked: Sequence[TrackedJob],
     *,
     from_command: bool,
     detach: bool,
 ) -> None:
-    """Tell the user about a job that can never start, or that `--detach` leaves running."""
-    job, namespace = tracked.job, client.access.namespace
-    if view.can_never_start and not tracked.gone:
-        has_run = tracked.workload and tracked.workload.status.scheduling_stats
-        if from_command and not has_run:
-            await delete_job(client, job)
-            remedy = "The job was removed."
+    """Tell the user about a job or an array that can never start, or that `--detach` leaves."""
+    job, namespace, whole = jobs[0], client.access.namespace, len(jobs) > 1
+    name = array_handle(array_of(job)) if whole else handle(job)
+    views = (each.view() for each in tracked if not each.gone)
+    if stuck := next((view for view in views if view.can_never_start), None):
+        statuses = (each.workload.status for each in tracked if each.workload)
+        if from_command and not any(each.admission or each.scheduling_stats for each in statuses):
+            await for_each_parallel(reversed(jobs), partial(delete_job, client))
+            remedy = f"The {'array' if whole else 'job'} was removed."
         else:
-            cancel = command_for("cancel", job, target, namespace)
+            cancel = command_for("cancel", job, target, namespace, whole_array=whole)
             remedy = f"The job stays, and starts once that is mended. To remove it: {cancel}"
-        if GPU in (view.reason or "") and is_local(client.access):
+        if GPU in (stuck.reason or "") and is_local(client.access):
             remedy += (
                 "\nFor more GPUs, pretend ones if need be: muster down; muster up --gpus-per-node G"
             )
-        print_error(f"{handle(job)} cannot start: {view.reason}\n{remedy}")
+        print_error(f"{name} cannot start: {stuck.reason}\n{remedy}")
     elif detach:
-        print(handle(job))
+        print(name)
         if from_command:
-            say(f"{handle(job)} goes on\n{next_steps(job, target, namespace)}")
+            say(f"{name} goes on\n{next_steps(job, target, namespace, whole_array=whole)}")

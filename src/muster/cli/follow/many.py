@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from muster.cli.failure import failure_excerpt
 from muster.cli.follow.logs import Logs, Selection
 from muster.cli.follow.output import Output
-from muster.cli.follow.progress import SETTLE, SLOW_AFTER, sentence
+from muster.cli.follow.progress import SETTLE, sentence
 from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import array_of
 from muster.cli.tasks import background
@@ -36,15 +36,6 @@ def describe(views: Sequence[JobView]) -> list[str]:
     if rest := [view for group in groups[MOST_GROUPS:] for view in group]:
         lines.append(f"{tally.subject(rest)}: {tally.counts(rest)}; `muster jobs` says why")
     return lines
-
-
-async def await_first_status(jobs: Sequence[TrackedJob]) -> list[JobView]:
-    """The first job stands for all, since the others may be a long way behind it."""
-    first = jobs[0]
-    await first.until(lambda: not first.view().awaits_controller, SLOW_AFTER)
-    if not (first.gone or await _is_stuck(first)):
-        say(f"{first.view().handle} {sentence(first.view())}")
-    return [each.view() for each in jobs]
 
 
 async def follow_to_end(

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from muster import keys
 from muster.api.schema.ignored_fields import warning
 from muster.cli.connection import is_local
-from muster.cli.lookup import array_handle
 from muster.cli.options import Target
 from muster.cli.submit import compose, host, naming, uploads
 from muster.cli.submit.checks import check
@@ -21,7 +20,7 @@ from muster.cli.submit.security import PodSecurity
 from muster.cli.submit.sweeps import Marks, jobs_of_sweep
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
-from muster.view.names import queue_label
+from muster.view.names import array_handle, queue_label
 
 
 class Drafted(NamedTuple):

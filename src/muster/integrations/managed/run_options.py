@@ -13,12 +13,12 @@ from muster.integrations.managed import torchrun
 JOB_VARIABLE, INDEX_VARIABLE = "MUSTER_JOB", "MUSTER_ARRAY_INDEX"
 
 # Its arguments are the signal, its time, the seconds from then to the limit, and the command.
-# `exec` gives the program the shell's process ID. A program that starts late gets half the time
-# that is left, in which to install its handler.
+# `exec` gives the program the shell's process ID. A program that starts late needs a moment to
+# install its handler, so it gets 30 seconds, or half of what is left.
 _SCRIPT = """\
 (
     pause=$(($2 - $(date +%s)))
-    [ "$pause" -gt 0 ] || pause=$(((pause + $3) / 2))
+    [ "$pause" -gt 0 ] || pause=$((pause + $3 > 60 ? 30 : (pause + $3) / 2))
     sleep "$pause" && kill -s "$1" $$
 ) >/dev/null 2>&1 &
 shift 3
