@@ -15,6 +15,7 @@ MAX_TERMINATION_GRACE_PERIOD = 10 * _MINUTE
 LOST_NODE_TIMEOUT = 30
 BROKEN_MANIFEST_TIMEOUT = 5 * _MINUTE
 MAX_DISRUPTIONS = 100  # a count
+CRASH_LOOP_LIMIT = 6  # a count, which is a batch Job's usual `backoffLimit`
 
 # Planning.
 RESERVE_AFTER = 10 * _MINUTE

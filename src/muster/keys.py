@@ -171,6 +171,12 @@ HOSTS_CHANGED = _define(
     "an MPIJob's launcher",
     "When muster last wrote `discover_hosts.sh`. The change makes the kubelet refresh that file.",
 )
+SUBMITTED_BY = _define(
+    "submitted-by",
+    "a job, and its Workload",
+    "The user who created the job, as the API server knew them. The job's Workload gets it only if"
+    " an admission policy has kept it from being forged.",
+)
 REFUSED = _define(
     "refused",
     "a job",
@@ -268,7 +274,7 @@ JOB_UID = _define(
 )
 RANK = _define("rank", "a managed job's pod", "Its index within its role, from 0.")
 KEPT_BYTES = _define("kept-bytes", "a KeptLog", "The length of its `data`.")
-ATTEMPT = _define("attempt", "a managed job's pod", "The attempt for which it was created.")
+ATTEMPT = _define("attempt", "a job's pod", "The attempt for which it was started.")
 NODE = _define("node", "a job's pod", "The node that it is pinned to, if any.")
 GATE = _define(
     "placement",

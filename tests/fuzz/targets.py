@@ -187,7 +187,7 @@ def _run(job: GenericJob, informers, assumed: Admission | None):
     elif assumed:
         writes.append(job.reset())
     if assumed and _matches_its_workload(job, informers):
-        writes.append(job.start(assumed, {}, NOW))
+        writes.append(job.start(assumed, {}, 1, NOW))
         if isinstance(job, ManagedJob):
             make = job.pod_builder(job.state())
             for each in (each for each in assumed.assignments if each.count):

@@ -9,7 +9,6 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import INDEX, Job
 from muster.view.jobs import view_job
-from muster.view.pods import Failure, first
 from muster.view.queues import view_queue
 
 ADMITTED = {"admission": {"clusterQueue": "q"}}
@@ -100,12 +99,13 @@ def test_what_holds_up_pods(pods, state, reason):
         (
             [exited(0, 9, 1, deleting=True), exited(1, 139, 1)],
             139,
-            "rank 1 exited with code 139 (SIGSEGV)",
+            "rank 1 exited with code 139 (SIGSEGV): native code crashed, often because libraries'"
+            " versions do not match; PYTHONFAULTHANDLER=1 makes Python print where",
         ),
         (
             [exited(0, 1, 1), exited(1, 137, 1, "OOMKilled")],
             137,
-            "rank 1 ran out of memory (code 137)",
+            "rank 1 ran out of memory (code 137); raise its memory, or use smaller batches",
         ),
         ([pod(0, "Failed", reason="Evicted", message="disk")], 1, "rank 0 failed: Evicted: disk"),
     ],
@@ -113,10 +113,6 @@ def test_what_holds_up_pods(pods, state, reason):
 def test_a_failed_job_has_the_code_of_its_first_failure(pods, code, reason):
     view = view_job(job(holds("Failed", "Job has reached the specified backoff limit")), None, pods)
     assert (view.exit_code, view.reason) == (code, reason)
-
-
-def test_within_a_second_the_order_in_which_failures_were_seen_decides():
-    assert first([Failure(3, "", 10, seen=2), Failure(1, "", 10, seen=1)]).code == 1
 
 
 def test_a_queues_json_keeps_its_shape():

@@ -217,6 +217,7 @@ def test_why_there_is_no_expected_start(ahead, words):
 
 def test_restarts_of_a_plain_jobs_pod():
     state = {"name": "main", "restartCount": 2, "lastState": {"terminated": {"exitCode": 3}}}
+    state["state"] = {"running": {}}
     spec, pod_status = {"nodeName": "n1"}, {"phase": "Running", "containerStatuses": [state]}
     pod = read(Pod, manifests.manifest("v1", "Pod", "p", spec=spec, status=pod_status))
     text = findings(workload_after("job", ADMIT), pods=[pod], suspend=False)

@@ -403,6 +403,9 @@ spec:
                         startedAt:
                           type: string
                           format: date-time
+                        stoppedAt:
+                          type: string
+                          format: date-time
                         endedAt:
                           type: string
                           format: date-time
@@ -427,6 +430,10 @@ spec:
                           type: string
                         queue:
                           type: string
+                        nodes:
+                          type: array
+                          items:
+                            type: string
                         gpus:
                           type: number
                         resizedAt:
@@ -441,6 +448,8 @@ spec:
                             queue:
                               type: string
                             job:
+                              type: string
+                            uid:
                               type: string
                           required:
                           - queue
@@ -462,6 +471,29 @@ spec:
                               type: integer
                             run:
                               type: integer
+                            at:
+                              type: string
+                              format: date-time
+                            reason:
+                              type: string
+                            cause:
+                              type: string
+                              enum:
+                              - Succeeded
+                              - Crashed
+                              - OutOfMemory
+                              - CannotStart
+                              - TimedOut
+                              - Preempted
+                              - Held
+                              - LostNode
+                              - Cancelled
+                              - DependencyFailed
+                              - Restarted
+                              - Evicted
+                              - Failed
+                              - Unknown
+                              default: Crashed
                           required:
                           - attempt
                           - pod
@@ -890,6 +922,9 @@ spec:
                         startedAt:
                           type: string
                           format: date-time
+                        stoppedAt:
+                          type: string
+                          format: date-time
                         endedAt:
                           type: string
                           format: date-time
@@ -914,6 +949,10 @@ spec:
                           type: string
                         queue:
                           type: string
+                        nodes:
+                          type: array
+                          items:
+                            type: string
                         gpus:
                           type: number
                         resizedAt:
@@ -928,6 +967,8 @@ spec:
                             queue:
                               type: string
                             job:
+                              type: string
+                            uid:
                               type: string
                           required:
                           - queue
@@ -949,6 +990,29 @@ spec:
                               type: integer
                             run:
                               type: integer
+                            at:
+                              type: string
+                              format: date-time
+                            reason:
+                              type: string
+                            cause:
+                              type: string
+                              enum:
+                              - Succeeded
+                              - Crashed
+                              - OutOfMemory
+                              - CannotStart
+                              - TimedOut
+                              - Preempted
+                              - Held
+                              - LostNode
+                              - Cancelled
+                              - DependencyFailed
+                              - Restarted
+                              - Evicted
+                              - Failed
+                              - Unknown
+                              default: Crashed
                           required:
                           - attempt
                           - pod

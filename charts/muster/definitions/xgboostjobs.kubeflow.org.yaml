@@ -220,6 +220,31 @@ spec:
                           type: boolean
                         role:
                           type: string
+                        rank:
+                          type: integer
+                        attempt:
+                          type: integer
+                        attemptCause:
+                          type: string
+                          enum:
+                          - Succeeded
+                          - Crashed
+                          - OutOfMemory
+                          - CannotStart
+                          - TimedOut
+                          - Preempted
+                          - Held
+                          - LostNode
+                          - Cancelled
+                          - DependencyFailed
+                          - Restarted
+                          - Evicted
+                          - Failed
+                          - Unknown
+                        container:
+                          type: string
+                        run:
+                          type: integer
                       required:
                       - time
                       - blame
@@ -249,6 +274,32 @@ spec:
                     format: date-time
                   skipsWait:
                     type: boolean
+                  cause:
+                    type: string
+                    enum:
+                    - Succeeded
+                    - Crashed
+                    - OutOfMemory
+                    - CannotStart
+                    - TimedOut
+                    - Preempted
+                    - Held
+                    - LostNode
+                    - Cancelled
+                    - DependencyFailed
+                    - Restarted
+                    - Evicted
+                    - Failed
+                    - Unknown
+                  excusedRestarts:
+                    type: integer
+                  quickRetries:
+                    type: integer
+                  quickRetryIn:
+                    type: integer
+                  reshapedAt:
+                    type: string
+                    format: date-time
               conditions:
                 type: array
                 items:

@@ -68,6 +68,7 @@ class Recovery(Model):
     lost_node_timeout: str = f"{defaults.LOST_NODE_TIMEOUT}s"
     broken_manifest_timeout: str = f"{defaults.BROKEN_MANIFEST_TIMEOUT}s"
     max_disruptions: _Natural = defaults.MAX_DISRUPTIONS
+    crash_loop_limit: _Natural = defaults.CRASH_LOOP_LIMIT
 
 
 class Planning(Model):
@@ -136,6 +137,7 @@ class Settings(Model):
             parse_duration(recovery.lost_node_timeout, "recovery.lostNodeTimeout"),
             parse_duration(recovery.broken_manifest_timeout, "recovery.brokenManifestTimeout"),
             disruptions=recovery.max_disruptions,
+            crash_loop=recovery.crash_loop_limit,
         )
 
     def queue_config(self) -> QueueConfig:

@@ -149,8 +149,13 @@ class GenericJob(Object):
         """Whether it is running, ready or finished, and how many pods it still needs."""
         raise NotImplementedError
 
-    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
-        """The patch that lets it run where it was admitted, with these labels on its pods."""
+    def start(
+        self, admission: Admission, labels: dict[str, str], attempt: int, now: float
+    ) -> Patch:
+        """The patch that lets it run where it was admitted, with these labels on its pods.
+
+        `attempt` is the number of the attempt that this begins.
+        """
         raise NotImplementedError
 
     def stop(self, now: float) -> Patch:

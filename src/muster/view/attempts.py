@@ -96,5 +96,4 @@ def _incidents(job: ManagedJob) -> Iterator[Event]:
 def _failures(job: GenericJob, pods: Collection[Pod]) -> Iterator[Event]:
     for pod in pods:
         if failure := pod_view.failure(job, pod):
-            at = failure.at if failure.at < float("inf") else None
-            yield Event(at, EventKind.FAILURE, failure.text)
+            yield Event(seconds(failure.at) or None, EventKind.FAILURE, failure.reason)

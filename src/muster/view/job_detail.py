@@ -61,7 +61,7 @@ def view_job_detail(
 
 def _view_pod(job: GenericJob, pod: Pod) -> PodView:
     failure = pod_view.failure(job, pod)
-    note = pod_view.obstacle(job, [pod]) or (failure.text if failure else "")
+    note = pod_view.obstacle(job, [pod]) or (failure.reason if failure else "")
     return PodView(
         pod.metadata.uid,
         pod.metadata.name,

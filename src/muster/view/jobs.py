@@ -1,7 +1,7 @@
 """One job of any kind: its state, and the reason for it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from muster.api.errors import BadField, abridged
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import MusterStatus, Workload
 from muster.api.podspec.requests import requests_of_template
 from muster.api.sweeps import member_of
@@ -27,11 +28,11 @@ from muster.core.workload.observed import RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.workload.attempts import attempts_of, final_cause, time_used
 from muster.integrations.workload.reader import read_run_time
 from muster.view import managed_failure
 from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label
-from muster.view.pods import Failure
 
 # Two more values of `JobView.wait`, for a job that has no `WaitCode` from a controller yet.
 PENDING, NO_CONTROLLER = "Pending", "NoController"
@@ -128,11 +129,11 @@ def view_job(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    failures: Iterable[Failure] | None = None,
+    now: float | None = None,
 ) -> JobView:
-    """A caller that has been watching passes the `failures` that it saw, since pods get deleted."""
+    """Without `now`, an attempt that is still at work is left out of `time_used`."""
     try:
-        return _view_job(job, workload, pods, failures)
+        return _view_job(job, workload, pods, now)
     except Exception as error:  # one job must not break the listing of all
         meta, reason = job.metadata, abridged(f"{VIEW_FAILED}: {error!r}; please report this")
         named = (job.KIND, job.API_VERSION, meta.namespace, meta.name, meta.uid, None)
@@ -144,12 +145,15 @@ def _view_job(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    failures: Iterable[Failure] | None,
+    now: float | None,
 ) -> JobView:
-    if failures is None:
-        failures = filter(None, (pod_view.failure(job, pod) for pod in pods))
-    status = _final_status(job, failures) or _status(job, workload, pods)
+    attempts = attempts_of(job, workload, pods)
+    looping = [pod for pod in pods if pod_view.is_crash_looping(pod, now)]
+    status = _final_status(job, attempts, pods) or _status(job, workload, pods)
+    if looping and status.state in (State.STARTING, State.RUNNING):
+        status = _in_crash_loop(job, looping, pods)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
+    phases.subtract(pod.status.phase for pod in looping)
     wanted, requests = _size(job)
     if isinstance(job, ManagedJob):  # it remembers the pods that have been deleted since
         state = job.state()
@@ -177,6 +181,9 @@ def _view_job(
         read_run_time(workload) if workload else None,
         notes.expected_start,
         notes.reserved,
+        user=(workload and workload.metadata.annotations.get(keys.SUBMITTED_BY)) or None,
+        cause=_cause(job, attempts, status.state),
+        time_used=round(time_used(workload, attempts, now), 3) if workload else 0.0,
         start_is_lower_bound=notes.start_is_lower_bound,
         array=member.name if member else None,
         array_id=member.array if member else None,
@@ -198,7 +205,25 @@ def _size(job: GenericJob) -> tuple[int, Resources]:
     return sum(role.count for role in roles), total(each)
 
 
-def _final_status(job: GenericJob, failures: Iterable[Failure]) -> _Status | None:
+def _cause(job: GenericJob, attempts: Sequence[Attempt], state: State) -> Cause | None:
+    if state in (State.SUCCEEDED, State.FAILED):
+        return final_cause(job, attempts)
+    if job.metadata.deleting:
+        return Cause.CANCELLED
+    return attempts[-1].cause if attempts else None
+
+
+def _in_crash_loop(job: GenericJob, looping: Sequence[Pod], pods: Collection[Pod]) -> _Status:
+    """It counts as running only if another of its pods does."""
+    down = {pod.metadata.name for pod in looping}
+    others_run = any(p.status.phase == "Running" and p.metadata.name not in down for p in pods)
+    worst = max(looping, key=pod_view.restarts)
+    return _Status(State.RUNNING if others_run else State.STARTING, pod_view.crash_loop(job, worst))
+
+
+def _final_status(
+    job: GenericJob, attempts: Sequence[Attempt], pods: Collection[Pod]
+) -> _Status | None:
     progress = job.progress()
     if progress.outcome is None:
         return None
@@ -206,13 +231,14 @@ def _final_status(job: GenericJob, failures: Iterable[Failure]) -> _Status | Non
         return _Status(State.STOPPING, "its pod has ended; ClearML has yet to say how")
     if progress.outcome is Outcome.SUCCEEDED:
         return _Status(State.SUCCEEDED, exit_code=0)
+    first = (attempts[-1].first_failure if attempts else None) or pod_view.first_failed(job, pods)
     if isinstance(job, ManagedJob):
-        reason, code = managed_failure.reason_and_code(job.state(), failures)
+        reason, code = managed_failure.reason_and_code(job.state(), first)
         return _Status(State.FAILED, reason, exit_code=code)
-    if not (first := pod_view.first(failures)):
+    if not first:
         return _Status(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
-    words = filter(None, (first.text, _ENDINGS.get(progress.ending, progress.ending)))
-    return _Status(State.FAILED, "; ".join(words), exit_code=first.code)
+    words = filter(None, (first.reason, _ENDINGS.get(progress.ending, progress.ending)))
+    return _Status(State.FAILED, "; ".join(words), exit_code=first.exit_code or 1)
 
 
 def _status(job: GenericJob, workload: Workload | None, pods: Collection[Pod]) -> _Status:

@@ -1,30 +1,23 @@
-"""What a job's pods show: why one does not start, and which one failed first."""
+"""What a job's pods show: why one does not start, keeps crashing, or has failed."""
 
-import math
-import signal
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
-
 from muster.api.k8s.meta import seconds
-from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
+from muster.api.k8s.pod import ContainerStatus, Pod
+from muster.api.kueue.attempts import FirstFailure
+from muster.core.lifecycle.crash_loops import SHORT_RUN
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.pods import scheduler_message
+from muster.integrations.managed import pod_failures
+from muster.integrations.managed.pods import scheduler_message, stamped_attempt
+from muster.integrations.workload import failures
+from muster.view.phrases import times
 
-_NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
-_SIGNALS = {128 + signum: signum.name for signum in signal.Signals}
-
-
-class Failure(Struct, frozen=True):
-    code: int
-    text: str
-    at: float  # Kubernetes keeps whole seconds only
-    seen: int = 0  # the order in which failures came, for whoever was watching
+RECOVERED_AFTER = 10.0  # seconds, on top of twice as long as its last run
+_NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 
 
 def who(job: GenericJob, pod: Pod) -> str:
-    rank = job.rank_of(pod)
-    return f"rank {rank}" if rank else f"pod {pod.metadata.name}"
+    return failures.who(job, pod)
 
 
 def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
@@ -59,51 +52,35 @@ def _obstacles(pod: Pod) -> Iterator[str]:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
 
 
-def failure(job: GenericJob, pod: Pod) -> Failure | None:
-    """How the pod failed, if it did. A pod that is being deleted was killed, and does not count."""
-    if pod.metadata.deleting or pod.status.phase == "Succeeded":
-        return None
-    ends = [
-        end
-        for status in statuses(pod)
-        if status.name not in sidecars(pod)
-        for end in (status.state.terminated or status.last_state.terminated,)
-        if end and end.exit_code
-    ]
-    pod_reason = _joined(pod.status.reason, pod.status.message)
-    if end := min(ends, key=_finished, default=None):
-        text = f"{who(job, pod)} {_ending(end)}"
-        return Failure(end.exit_code or 1, _joined(text, pod_reason), _finished(end))
-    if pod.status.phase == "Failed":
-        created = seconds(pod.metadata.creation_timestamp)
-        return Failure(1, _joined(f"{who(job, pod)} failed", pod_reason), created)
-    return None
+def is_crash_looping(pod: Pod, now: float | None = None) -> bool:
+    """Between two crashes a container runs for a moment, which only the time can tell."""
+    if not pod.live or pod.metadata.deleting:
+        return False
+    restarted = pod_failures.restarts_of(pod)
+    if restarted.is_down or now is None or restarted.count < 2:
+        return restarted.is_down and pod.spec.restart_policy != "Never"
+    runs = (each.state.running for each in statuses(pod) if each.restart_count == restarted.count)
+    began = max((seconds(run.started_at) for run in runs if run), default=0.0)
+    is_short = restarted.last_run < SHORT_RUN
+    return is_short and now - began < 2 * restarted.last_run + RECOVERED_AFTER
 
 
-def first(failures: Iterable[Failure]) -> Failure | None:
-    """The failure that most likely caused the others: the earliest, then the most specific code.
-
-    A process that has merely lost a peer tends to exit with 1, or to abort.
-    """
-    return min(failures, key=lambda f: (f.at, f.seen, _vagueness(f.code), f.text), default=None)
-
-
-def _vagueness(code: int) -> int:
-    aborted = _SIGNALS.get(code) in ("SIGABRT", "SIGPIPE", "SIGTERM")
-    return 2 if aborted else 1 if code == 1 else 0
+def crash_loop(job: GenericJob, pod: Pod) -> str:
+    count = pod_failures.restarts_of(pod).count
+    lead = f"it is in a crash loop, restarted {times(count)}" if count else "it is being restarted"
+    failed = failure(job, pod)
+    why = failed.reason if failed else f"{who(job, pod)} exits with 0 under restartPolicy Always"
+    return f"{lead}: {why}"
 
 
-def _finished(end: ContainerState) -> float:
-    return seconds(end.finished_at) or math.inf
+def failure(job: GenericJob, pod: Pod) -> FirstFailure | None:
+    """How the pod failed by itself, if it did."""
+    return failures.own_failure(job, pod, stamped_attempt(pod) or 1)
 
 
-def _ending(end: ContainerState) -> str:
-    if end.reason == "OOMKilled":
-        return f"ran out of memory (code {end.exit_code})"
-    if end.reason == "StartError":
-        return _joined("did not start", end.message)
-    name = _SIGNALS.get(end.exit_code or 0)
-    return f"exited with code {end.exit_code}" + (f" ({name})" if name else "")
+def first_failed(job: GenericJob, pods: Iterable[Pod]) -> FirstFailure | None:
+    """For a job whose Workload has no verdict."""
+    return failures.first_of((pod, found) for pod in pods if (found := failure(job, pod)))
 
 
 def _joined(*parts: str) -> str:

@@ -15,6 +15,7 @@ from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.attempts import Attempt, FirstFailure
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.estimation.estimate import DEPTH, MOST_WAITING
@@ -22,9 +23,11 @@ from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import priority
+from muster.integrations.workload.attempts import attempts_of
 from muster.integrations.workload.limits import checked_pod_sets
 from muster.integrations.workload.reader import read_run_time
 from muster.view import pods as pod_view
+from muster.view.attempt_words import describe_attempts
 from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.phrases import moment, ordinal, some, span, times
@@ -40,6 +43,7 @@ class Topic(StrEnum):
     START = "start"
     END = "end"
     EVICTION = "eviction"
+    ATTEMPTS = "attempts"
     HISTORY = "history"
     ADVICE = "advice"
 
@@ -53,6 +57,7 @@ class Why(Struct, frozen=True):
     job: JobView
     position: int | None  # in its queue, from 1
     findings: tuple[Finding, ...]
+    attempts: tuple[Attempt, ...] = ()
 
 
 def explain(
@@ -64,7 +69,7 @@ def explain(
     *,
     no_controller: bool = False,
 ) -> Why:
-    view, findings = view_job(job, workload, pods), list[Finding]()
+    view, findings = view_job(job, workload, pods, now), list[Finding]()
     view = view.without_controller() if no_controller else view
     uids = [each.metadata.uid for each in order.waiting] if order else []
     position = None
@@ -81,8 +86,16 @@ def explain(
         findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
     if workload and not view.ended and (advice := priority.advice(workload)):
         findings.append(Finding(Topic.ADVICE, advice))
-    findings += _evictions(workload, now) if workload else ()
-    findings += _history(job, now) if isinstance(job, ManagedJob) else _failures(job, pods, view)
+    attempts = (
+        attempts_of(job, workload, pods) if workload and workload.status.muster.attempts else ()
+    )
+    if workload and not attempts:
+        findings += _evictions(workload, now)
+    findings += _attempts(attempts, now)
+    if isinstance(job, ManagedJob):
+        findings += _history(job, attempts, now)
+    else:
+        findings += _failures(job, pods, view, attempts)
     try:
         timing.read_checkpoint(job.metadata.annotations)
     except BadField as error:
@@ -92,7 +105,16 @@ def explain(
             checked_pod_sets(job)
         except BadField as error:
             findings.append(Finding(Topic.ADVICE, f"it runs on as it was admitted, but {error}"))
-    return Why(view, position, tuple(findings))
+    return Why(view, position, tuple(findings), attempts_of(job, workload, pods))
+
+
+def explain_record(view: JobView, attempts: Sequence[Attempt], now: float) -> Why:
+    """For a job of which only a record is left."""
+    return Why(view, None, tuple(_attempts(attempts, now)), tuple(attempts))
+
+
+def _attempts(attempts: Sequence[Attempt], now: float) -> Iterator[Finding]:
+    return (Finding(Topic.ATTEMPTS, text) for text in describe_attempts(attempts, now))
 
 
 def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Iterator[Finding]:
@@ -172,26 +194,39 @@ def _evictions(workload: Workload, now: float) -> Iterator[Finding]:
         yield Finding(Topic.EVICTION, f"{lead}{when}. {eviction_text(last)}")
 
 
-def _history(job: ManagedJob, now: float) -> Iterator[Finding]:
+def _history(job: ManagedJob, attempts: Sequence[Attempt], now: float) -> Iterator[Finding]:
+    """The incidents that its attempts do not tell of."""
     state = job.state()
-    if state.retries or state.disruptions:
-        causes = {"failures of its own": state.retries, "faults of machines": state.disruptions}
-        counts = " and ".join(f"{times(n)} for {cause}" for cause, n in causes.items() if n)
+    # The failure that ends a job is counted as a retry too.
+    retries = min(state.retries, state.attempt - 1) if state.ending else state.retries
+    if not attempts and (retries > 0 or state.disruptions):
+        causes = {"failures of its own": retries, "faults of machines": state.disruptions}
+        counts = " and ".join(f"{times(n)} for {cause}" for cause, n in causes.items() if n > 0)
         yield Finding(Topic.HISTORY, f"restarted {counts}")
-    for each in state.history[-MOST_INCIDENTS:]:
+    told = {(first.attempt, first.pod) for first in _told(attempts)}
+    others = [each for each in state.history if (each.attempt, each.pod) not in told]
+    for each in others[-MOST_INCIDENTS:]:
         yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {incident_text(each)}")
 
 
-def _failures(job: GenericJob, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
-    """A batch Job's history, read from its pods. The failure that ended it is in its reason."""
-    texts = []
+def _failures(
+    job: GenericJob, pods: Collection[Pod], view: JobView, attempts: Sequence[Attempt]
+) -> Iterator[Finding]:
+    """The failed pods that neither its attempts nor its reason tell of."""
+    texts, told = [], {first.pod for first in _told(attempts)}
     for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
-        restarts = pod_view.restarts(pod)
-        failure = pod_view.failure(job, pod)
-        if failure and (restarts or failure.text not in (view.reason or "")):
-            node = f", on {pod.spec.node_name}" if pod.spec.node_name else ""
-            texts.append(failure.text + node + (f"; restarted {times(restarts)}" * (restarts > 0)))
+        restarts, failure = pod_view.restarts(pod), pod_view.failure(job, pod)
+        if failure is None or failure.pod in told or failure.reason in (view.reason or ""):
+            continue
+        node = f", on {pod.spec.node_name}" if pod.spec.node_name else ""
+        texts.append(failure.reason + node + (f"; restarted {times(restarts)}" * (restarts > 0)))
     yield from (Finding(Topic.HISTORY, text) for text in texts[-MOST_INCIDENTS:])
+
+
+def _told(attempts: Sequence[Attempt]) -> Iterator[FirstFailure]:
+    return (
+        a.first_failure for a in attempts if a.first_failure and a.first_failure.cause is a.cause
+    )
 
 
 def _name(workload: Workload, namespace: str) -> str:

@@ -18,12 +18,13 @@ def with_gate(pod_spec: Json) -> Json:
     return pod_spec if ours in gates else pod_spec | {"schedulingGates": [*gates, ours]}
 
 
-def ungate(pod: Pod, assignment: Assignment) -> Patch:
+def ungate(pod: Pod, assignment: Assignment, attempt: int | None = None) -> Patch:
     """The patch that places a gated pod, and lets kube-scheduler have it."""
     before = msgspec.to_builtins(pod.spec)
     spec = difference(before, inject_placement(before, assignment))
     spec["schedulingGates"] = [{"name": name} for name in pod.spec.other_gates] or None
-    return conditional(pod, {"metadata": {"annotations": pin_annotation(assignment)}, "spec": spec})
+    annotations = pin_annotation(assignment) | ({keys.ATTEMPT: str(attempt)} if attempt else {})
+    return conditional(pod, {"metadata": {"annotations": annotations}, "spec": spec})
 
 
 def pin_annotation(assignment: Assignment) -> dict[str, str]:

@@ -68,7 +68,7 @@ async def _live_records(client: Client, namespace: str, *, whole: bool) -> dict[
         routes, now = await read_routes(client, namespace), time.time()
         records = [record_of(*each, routes, now) for each in found]
     else:
-        records = [JobRecord(view_job(*each)) for each in found]
+        records = [JobRecord(view_job(*each, time.time())) for each in found]
     if await heartbeat.has_lapsed(client):
         records = [replace(each, job=each.job.without_controller()) for each in records]
     return {each.job.uid: each for each in records}

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import itertools
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NoReturn
 
@@ -23,7 +23,6 @@ from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unau
 from muster.kube.informer import Informer, version_of
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
-from muster.view import pods as pod_view
 from muster.view.jobs import JobView, view_job
 
 PROBE_EVERY = 3.0
@@ -39,13 +38,11 @@ class TrackedJob:
         self.gone = True  # until the first list has shown it
         self.workload: Workload | None = None
         self.pods: dict[str, Pod] = {}
-        self._failures: dict[str, pod_view.Failure] = {}
         self._no_controller = False
-        self._order = itertools.count(1)
         self._changed = asyncio.Event()
 
     def view(self) -> JobView:
-        view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
+        view = view_job(self.job, self.workload, self.pods.values(), time.time())
         if self._local and view.wait == WaitCode.NO_NODE.value:
             # No autoscaler serves the local cluster, so waiting for a new node would be in vain.
             never = reasons.no_node_ever(view.reason or "")
@@ -85,9 +82,6 @@ class TrackedJob:
             self.pods.pop(uid, None)
         elif not known or version_of(known) < version_of(pod):
             self.pods[uid] = pod
-            if failure := pod_view.failure(self.job, pod):
-                seen = next(self._order) if known else 0
-                self._failures.setdefault(uid, msgspec.structs.replace(failure, seen=seen))
         self._notify()
 
     def on_heartbeat(self, lapsed: bool) -> None:

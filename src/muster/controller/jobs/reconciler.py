@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.corrections import Corrections
@@ -28,6 +30,7 @@ from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload.attempts import has_news, present_attempt, stored_attempts
 
 
 class JobReconciler:
@@ -37,6 +40,7 @@ class JobReconciler:
         self._workloads = manager.workloads
         self._scale_ups = manager.scale_ups
         self._clock = manager.clock
+        self._tracebacks = manager.tracebacks
         self._timeouts = manager.informers.settings.timeouts()
         self._pods = PodSummarizer(manager.informers, nodes, manager.clock)
         self._observer = JobObserver(manager, nodes)
@@ -82,12 +86,14 @@ class JobReconciler:
         yield self._outcomes.next_operation(job_uid, workload, info)
         if workload and info:
             yield from self._corrections.operations(workload, info)
+            yield self._read_tracebacks(job_uid, info)
         managed = store_state = None
         if isinstance(job, ManagedJob):
             assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
             managed = self._observer.observe(job, info, assumed, now)
             store_state = self._pod_reconciler.sync_status(managed, has_workload=info is not None)
-        yield store_state or self._deleter.untrack_disrupted(job)
+        yield store_state or self._record_attempts(job, workload, info)
+        yield self._deleter.untrack_disrupted(job)
         if info and info.owner.gone:
             yield self._deleter.delete_gated(job_uid)
         yield from filter(None, map(self._delete_copy, workloads[1:]))
@@ -108,8 +114,8 @@ class JobReconciler:
             yield self._refused.free_quota(refusal, action, observed)
         elif managed and not store_state:
             yield self._pod_reconciler.sync_pods(managed)
-        elif job and info and info.gang.control is PodControl.GATED:
-            yield self._gates.next_operation(job, observed, now)
+        elif job and workload and info and info.gang.control is PodControl.GATED:
+            yield self._gates.next_operation(job, observed, present_attempt(job, workload), now)
 
         if info or managed:
             yield self._deleter.force_delete(job_uid, now)
@@ -130,6 +136,23 @@ class JobReconciler:
             return None
         live = [pod for pod in self._informers.pods_by_job[uid] if pod.live]
         return self._manager.hold_for_logs(uid, live)
+
+    def _read_tracebacks(self, job_uid: str, info: WorkloadInfo) -> Operation | float:
+        if not (info.charged and (unread := self._tracebacks.unread(job_uid))):
+            return math.inf
+        return Operation("ReadTracebacks", partial(self._tracebacks.read, unread))
+
+    def _record_attempts(
+        self, job: GenericJob | None, workload: Workload | None, info: WorkloadInfo | None
+    ) -> Operation | float:
+        """It can wait for a managed job, whose own status has it. Others' pods may soon be gone."""
+        if not (job and workload and info and info.charged) or job.progress().outcome:
+            return math.inf
+        attempts = self._action_writer.attempts(job, workload)
+        if not has_news(attempts, stored_attempts(job, workload)):
+            return math.inf
+        record = self._operation(actions.RecordAttempts(), job, workload, info)
+        return replace(record, low_priority=isinstance(job, ManagedJob))
 
     def _move_refused_pods(self, observed: Observed, now: float) -> Operation | float:
         info, nodes = observed.workload, observed.pods.refused_on

@@ -1,19 +1,22 @@
 """Carrying out one action on a job or its Workload, as a write to the API server."""
 
 from muster import keys
-from muster.api.k8s.patch import conditional
+from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
-from muster.api.kueue.workload import Workload
+from muster.api.kueue.attempts import Attempt
+from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.controller.jobs.events import emit_for_action
 from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
-from muster.core.model.admission import EvictionReason
+from muster.core.model.admission import Admission, EvictionReason
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
+from muster.integrations.workload import attempt_status
 from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload.attempts import attempts_of, highest_begun, present_attempt
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
@@ -25,6 +28,7 @@ class ActionWriter:
         self._writer = manager.writer
         self._events = manager.events
         self._clock = manager.clock
+        self._raised_at = manager.tracebacks.raised_at
 
     async def apply(
         self,
@@ -43,7 +47,7 @@ class ActionWriter:
         elif workload and info and isinstance(action, actions.StatusAction):
             if _needs_a_recount(action, job, info) and await self._has_unseen_pods(workload):
                 return
-            await self._write_status(action, workload, info)
+            await self._write_status(action, job, workload, info)
             if (
                 isinstance(action, actions.Evict)
                 and action.eviction.reason is EvictionReason.REFUSED
@@ -61,13 +65,15 @@ class ActionWriter:
         info: WorkloadInfo,
     ) -> None:
         """Raises what `apply` would, and changes nothing."""
-        now = self._clock()
         if isinstance(action, actions.Admit):
-            after = workload_status.after(action, workload, info, self._local_queue(workload), now)
+            after = self._status_after(action, job, workload, info)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
-            labels = workload_builder.pod_labels(job, workload.local_queue, action.admission)
-            await self._writer.dry_run(job, job.start(action.admission, labels, now))
+            await self._writer.dry_run(job, self._start(job, workload, action.admission))
+
+    def attempts(self, job: GenericJob | None, workload: Workload) -> tuple[Attempt, ...]:
+        pods = self._informers.pods_by_job[workload.job_uid]
+        return attempts_of(job, workload, pods, self._raised_at)
 
     async def annotate_refusal(self, job: GenericJob, text: str | None) -> None:
         patch = conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
@@ -78,8 +84,7 @@ class ActionWriter:
     ) -> None:
         match action:
             case actions.Start(admission) if workload:
-                labels = workload_builder.pod_labels(job, workload.local_queue, admission)
-                await self._writer.patch(job, job.start(admission, labels, self._clock()))
+                await self._writer.patch(job, self._start(job, workload, admission))
             case actions.Stop():
                 await self._writer.patch(job, job.stop(self._clock()))
             case actions.Reset():
@@ -111,15 +116,36 @@ class ActionWriter:
                 await self._writer.delete(workload)
 
     async def _write_status(
-        self, action: actions.StatusAction, workload: Workload, info: WorkloadInfo
+        self,
+        action: actions.StatusAction,
+        job: GenericJob | None,
+        workload: Workload,
+        info: WorkloadInfo,
     ) -> None:
-        local_queue = self._local_queue(workload)
-        after = workload_status.after(action, workload, info, local_queue, self._clock())
+        after = self._status_after(action, job, workload, info)
         if isinstance(action, actions.Admit):
             body = workload_status.as_application(workload, after)
             await self._writer.apply_status(workload, body, kueue.ADMISSION_MANAGER)
         else:
             await self._writer.patch(workload, workload_status.as_patch(workload, after))
+
+    def _start(self, job: GenericJob, workload: Workload, admission: Admission) -> Patch:
+        labels = workload_builder.pod_labels(job, workload.local_queue, admission)
+        return job.start(admission, labels, present_attempt(job, workload), self._clock())
+
+    def _status_after(
+        self,
+        action: actions.StatusAction,
+        job: GenericJob | None,
+        workload: Workload,
+        info: WorkloadInfo,
+    ) -> WorkloadStatus:
+        now, pods = self._clock(), self._informers.pods_by_job[workload.job_uid]
+        status = workload_status.after(action, workload, info, self._local_queue(workload), now)
+        begun = highest_begun(job, pods)
+        attempts = attempt_status.after(action, self.attempts(job, workload), info, begun, now)
+        status.muster = attempt_status.store(status.muster, workload, attempts)
+        return status
 
     def _local_queue(self, workload: Workload) -> str:
         config = self._workloads.scheduler.cache.config

@@ -26,7 +26,9 @@ class GateOpener:
         self._writer = manager.writer
         self._nodes = nodes
 
-    def next_operation(self, job: GenericJob, observed: Observed, now: float) -> Operation | float:
+    def next_operation(
+        self, job: GenericJob, observed: Observed, attempt: int, now: float
+    ) -> Operation | float:
         info, summary = observed.workload, observed.pods
         if info is None or not (summary.gated or summary.unschedulable or summary.lost):
             return math.inf
@@ -41,7 +43,7 @@ class GateOpener:
         if self._scheduler.is_mischarged(info.gang.uid):
             return math.inf  # the scheduler has yet to correct the charge, or has no quota for it
         if due := [(pods[n], own) for n, own in gates.to_ungate(observed, placements, assumed)]:
-            run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], self._ungate)
+            run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], partial(self._ungate, attempt))
             return Operation("UngatePods", run, Purpose.START_JOB)
         return math.inf
 
@@ -57,8 +59,8 @@ class GateOpener:
             labels=pod.metadata.labels,
         )
 
-    async def _ungate(self, placed: tuple[Pod, Assignment]) -> None:
-        await self._writer.patch(placed[0], inject.ungate(*placed))
+    async def _ungate(self, attempt: int, placed: tuple[Pod, Assignment]) -> None:
+        await self._writer.patch(placed[0], inject.ungate(*placed, attempt))
 
     async def _replace(self, job: GenericJob, pod: Pod) -> None:
         """The finalizer goes first, so that the deletion can never count as a failure."""

@@ -15,6 +15,7 @@ from muster.core.lifecycle import desired_pods, sync, time_limit
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId
 from muster.core.model.admission import Admission
+from muster.core.model.causes import Cause
 from muster.core.placement.cluster import NodeCounts
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
@@ -41,6 +42,7 @@ class JobObserver:
         self._command_for = manager.command_for
         self._shapes = manager.workloads.shapes
         self._nodes = nodes
+        self._raised_at = manager.tracebacks.raised_at
         self._recovery = manager.informers.settings.recovery_config()
 
     def observe(
@@ -71,6 +73,7 @@ class JobObserver:
                 is_misplaced(replica, pod),
                 self._nodes.failed_mounts(pod),
                 seen_terminating=self._nodes.was_seen_terminating(pod),
+                raised_at=self._raised_at.get(pod.metadata.uid),
             )
             for replica, pod in pods.items()
         }
@@ -85,7 +88,7 @@ class JobObserver:
             why = reasons.namespace_deleted().text
             state = sync.fail(stored, states, why, now, Ending.TERMINATED)
         elif invalid:
-            state = sync.fail(stored, states, invalid, now)
+            state = sync.fail(stored, states, invalid, now, cause=Cause.FAILED)
         else:
             command = self._command_for(job)
             state = sync.next_state(stored, policy, states, command, self._recovery, now)

@@ -8,6 +8,7 @@ from muster.api.k8s.pod import Pod
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
 from muster.controller.state.scale_ups import ScaleUpSync
+from muster.controller.state.tracebacks import Tracebacks
 from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import UserCommand
@@ -60,6 +61,7 @@ class Manager:
         self.events = Events(client, self.throttle)
         self.workloads = WorkloadSync(informers, shapes, clock)
         self.scale_ups = ScaleUpSync(informers, self.workloads)
+        self.tracebacks = Tracebacks(client, informers)
 
         self.controllers: Controllers = {}
         self.queue_reconcilers: list[QueueReconciler] = []

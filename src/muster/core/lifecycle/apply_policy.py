@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle import events, timers, transitions
+from muster.core.lifecycle import crash_loops, events, timers, transitions
 from muster.core.lifecycle.events import Event
 from muster.core.lifecycle.policy import MOST_PODS, Action, JobPolicy, RecoveryConfig, Trigger
 from muster.core.lifecycle.state import (
@@ -24,7 +24,9 @@ from muster.core.lifecycle.state import (
     ReplicaIds,
     UnconfirmedFailure,
     UserCommand,
+    usual_cause,
 )
+from muster.core.model.causes import Cause
 
 NAMED_AT_ONCE = 5  # incidents recorded for one action, so that it does not fill the history
 STEADY_RUN = 3600.0  # seconds without an incident
@@ -75,10 +77,10 @@ class PolicyExecutor:
             asked = Fault(FaultKind.NOBODY, "a command asked for it")
             self.act(command.action, [Event(None, _NOBODY, asked)])
 
-    def finish(self, ending: Ending, message: str) -> None:
+    def finish(self, ending: Ending, message: str, cause: Cause | None = None) -> None:
         """End the job at once. The pods that are left are cleaned up afterwards."""
         if self.state.ending is None:
-            ended = transitions.end(self.state, ending, message, self.policy, self.pods)
+            ended = transitions.end(self.state, ending, message, self.policy, self.pods, cause)
             self.state = replace(ended, phase=Phase.ENDED)
 
     def handle(self, found: Iterable[Event]) -> None:
@@ -114,7 +116,12 @@ class PolicyExecutor:
         dead = [event for event in dead if event.replica.role in self._roles]
         active = state.active | {event.replica for event in dead}
         self.state = replace(
-            state, active=active, ending=None, retries=unconfirmed.retries, unconfirmed_failure=None
+            state,
+            active=active,
+            ending=None,
+            cause=None,
+            retries=unconfirmed.retries,
+            unconfirmed_failure=None,
         )
         self.handle(dead)
 
@@ -133,8 +140,10 @@ class PolicyExecutor:
             else:
                 self._restart(action, targets, message, group)
         if action in _ENDINGS:
-            ending = _ENDINGS[action]
-            self.state = transitions.end(self.state, ending, message, self.policy, self.pods)
+            ending, fault = _ENDINGS[action], first.fault
+            is_fault = fault.kind is not FaultKind.NOBODY and action is not Action.COMPLETE
+            cause = (fault.cause or usual_cause(fault.kind)) if is_fault else None
+            self.state = transitions.end(self.state, ending, message, self.policy, self.pods, cause)
             self.remember(group, f"ended the job: {ending.value}")
         if first.fault.kind is FaultKind.PROGRAM and action is not Action.COMPLETE:
             self._mark_unconfirmed(first.replica, before)
@@ -145,7 +154,12 @@ class PolicyExecutor:
             node, code = (seen.node, seen.exit_code) if seen else ("", None)
             pod, role = self._name(event.replica), event.replica.role
             incident = Incident(
-                self.now, pod, node, fault.kind, fault.text, action, code, fault.of_node, role
+                *(self.now, pod, node, fault.kind, fault.text, action, code, fault.of_node, role),
+                rank=event.replica.rank,
+                attempt=self._next_attempt - 1,
+                attempt_cause=fault.cause,
+                container=fault.container,
+                run=fault.run,
             )
             self.state = transitions.remember(self.state, incident)
 
@@ -222,8 +236,12 @@ class PolicyExecutor:
             over = self.state.disruptions - self.state.past_disruptions > self.recovery.disruptions
             return f"it has been disrupted {self.state.disruptions} times" if over else ""
         self.state = replace(self.state, retries=self.state.retries + times)
-        limit = self.policy.retry_limit
-        return "it has no retries left" if limit is not None and self.state.retries >= limit else ""
+        if (limit := self.policy.retry_limit) is not None:
+            return "it has no retries left" if self.state.retries >= limit else ""
+        if group[0].fault.kind is FaultKind.PROGRAM:
+            self.state = crash_loops.count_retry(self.state, group, self.pods, self.now)
+        is_looping = self.state.quick_retries > self.recovery.crash_loop
+        return crash_loops.explanation(self.recovery.crash_loop) if is_looping else ""
 
     def _count_disruption(self) -> None:
         """A steady run resets the limit, which is not meant for a long job on spot machines."""

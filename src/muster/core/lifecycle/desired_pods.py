@@ -2,7 +2,7 @@
 
 import math
 
-from muster.core.lifecycle import create_backoff
+from muster.core.lifecycle import create_backoff, events
 from muster.core.lifecycle.policy import BRIEF_LINGER, JobPolicy, RecoveryConfig, RolePolicy
 from muster.core.lifecycle.state import (
     Ending,
@@ -94,6 +94,7 @@ def due_at(
         moments.append(state.unconfirmed_failure.until)
     if state.started_at is not None and policy.time_limit is not None and state.ending is None:
         moments.append(state.started_at + policy.time_limit)
+    moments.append(events.awaits_peers_until(events.present(state, pods), now))
     for pod in pods.values():
         if pod.fault and pod.fault.kind is FaultKind.MANIFEST:
             moments.append(pod.waits_since + recovery.broken_manifest)

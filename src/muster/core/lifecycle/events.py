@@ -21,11 +21,13 @@ from muster.core.lifecycle.state import (
     PodStates,
     ReplicaId,
 )
+from muster.core.model import blame
 
+# Seconds from the end of a pod that may only have lost a peer, in which that peer may still end.
+PEERS_END_WITHIN = 3.0
 _DELETED = Fault(FaultKind.MACHINE, "its pod was deleted")
 _RESTARTED = Fault(FaultKind.PROGRAM, "its container was restarted")
 _NO_RULE = Rule(Action.NOTHING)
-_PEER_LOSS_CODES = (1, 134, 141, 143)  # usual exit codes of a process that only lost a peer
 
 
 class Event(Struct, frozen=True):
@@ -80,9 +82,9 @@ def dead_peers(state: JobState, pods: PodStates, now: float) -> list[Event]:
     return [Event(Trigger.DISRUPTED, replica, fault) for replica, fault in faults if fault]
 
 
-def failures(state: JobState, policy: JobPolicy, pods: PodStates) -> Iterator[Event]:
+def failures(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> Iterator[Event]:
     """A pod that outlived a lost peer, and fails before that is back, is part of the disruption."""
-    for event in _failures(present(state, pods), policy):
+    for event in _failures(present(state, pods), policy, now):
         if not state.disrupted_in or pods[event.replica].attempt > state.disrupted_in:
             yield event
         else:
@@ -90,8 +92,8 @@ def failures(state: JobState, policy: JobPolicy, pods: PodStates) -> Iterator[Ev
             yield Event(Trigger.DISRUPTED, event.replica, fault, counted=True)
 
 
-def _failures(pods: PodStates, policy: JobPolicy) -> Iterator[Event]:
-    for replica in _in_order_of_failure(pods):
+def _failures(pods: PodStates, policy: JobPolicy, now: float) -> Iterator[Event]:
+    for replica in _in_order_of_failure(pods, now):
         fault = pods[replica].fault or Fault(FaultKind.PROGRAM, "it failed")
         yield Event(Trigger.FAILED, replica, fault)
     crashed = {replica: pod for replica, pod in pods.items() if pod.crashes}
@@ -101,20 +103,36 @@ def _failures(pods: PodStates, policy: JobPolicy) -> Iterator[Event]:
             yield worst_crash(ours)
 
 
-def _in_order_of_failure(pods: PodStates) -> list[ReplicaId]:
-    """The failed pods, likeliest cause first.
-
-    Empty while a peer that ended no later has not yet been reported as failed.
-    """
+def _in_order_of_failure(pods: PodStates, now: float) -> list[ReplicaId]:
+    """The failed pods, likeliest cause first. Empty while a likelier one may yet be reported."""
     failed = {replica: each for replica, each in pods.items() if each.phase is PodPhase.FAILED}
-    ends = {replica: each.ended_at or 0.0 for replica, each in failed.items()}
-    first = min(ends.values(), default=0.0)
-    unreported = (each for each in pods.values() if each.live and each.exit_code)
-    if any(each.ended_at is not None and each.ended_at <= first for each in unreported):
+    first = blame.first_to_fail(failed, lambda replica: failed[replica].evidence)
+    if first is None or now < awaits_peers_until(pods, now):
         return []
-    return sorted(
-        failed, key=lambda replica: (ends[replica], failed[replica].exit_code in _PEER_LOSS_CODES)
-    )
+    unreported = (each.ended_at for each in pods.values() if each.live and each.exit_code)
+    if any(end is not None and end <= (failed[first].ended_at or 0.0) for end in unreported):
+        return []
+    return sorted(failed, key=lambda replica: (replica != first, failed[replica].ended_at or 0.0))
+
+
+def awaits_peers_until(pods: PodStates, now: float) -> float:
+    """If the rank that failed first is still exiting, deleting it would hide that it failed."""
+    phases = {pod.phase for pod in pods.values()}
+    if PodPhase.RUNNING not in phases or PodPhase.SUCCEEDED in phases:
+        return 0.0
+    failed = [pod for pod in pods.values() if pod.phase is PodPhase.FAILED]
+    if not all(blame.is_vague(pod.exit_code) for pod in failed):
+        return 0.0
+    ended_at = min((pod.ended_at or 0.0 for pod in failed), default=0.0)
+    is_clock_ahead = ended_at > now + PEERS_END_WITHIN
+    return ended_at + PEERS_END_WITHIN if ended_at and not is_clock_ahead else 0.0
+
+
+def failure_came_first(pods: PodStates) -> bool:
+    """Whether a pod is known to have failed before any of those that have just succeeded."""
+    ended = (pod for pod in pods.values() if pod.phase in (PodPhase.FAILED, PodPhase.SUCCEEDED))
+    first = min(ended, key=lambda pod: (pod.ended_at or 0.0, pod.version), default=None)
+    return bool(first and first.ended_at and first.phase is PodPhase.FAILED)
 
 
 def crashes(pods: PodStates) -> int:

@@ -119,3 +119,4 @@ class RecoveryConfig(Struct, frozen=True):
     broken_manifest: float = defaults.BROKEN_MANIFEST_TIMEOUT
     confirm_failure: float = 60  # for a failed pod's peers to show that their machines are alive
     disruptions: int = defaults.MAX_DISRUPTIONS  # machines' faults that one job survives in a row
+    crash_loop: int = defaults.CRASH_LOOP_LIMIT  # restarts in quick succession

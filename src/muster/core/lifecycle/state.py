@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from muster.core.lifecycle.policy import Action
 from muster.core.model.admission import Eviction
+from muster.core.model.blame import Evidence
+from muster.core.model.causes import Cause
 
 
 class ReplicaId(NamedTuple):
@@ -29,10 +31,33 @@ class FaultKind(Enum):
     NOBODY = "Nobody"
 
 
+_USUAL_CAUSES = {
+    FaultKind.MACHINE: Cause.LOST_NODE,
+    FaultKind.PROGRAM: Cause.CRASHED,
+    FaultKind.MANIFEST: Cause.CANNOT_START,
+    FaultKind.NOBODY: Cause.RESTARTED,
+}
+
+
+def usual_cause(kind: FaultKind) -> Cause:
+    return _USUAL_CAUSES[kind]
+
+
 class Fault(Struct, frozen=True):
     kind: FaultKind
     text: str
     of_node: bool = False  # the node would likely do the same to the next pod
+    cause: Cause | None = None  # if it is not the usual one of its kind
+    container: str = ""  # the one that failed, if one did
+    run: int = 0  # how often that container had been restarted by then
+
+
+class Restarts(Struct, frozen=True):
+    """Of the container that a pod's kubelet has restarted most."""
+
+    count: int = 0
+    last_run: float = 0.0  # seconds, of the last run that has ended
+    is_down: bool = False  # it has ended again, and is yet to be restarted
 
 
 class PodPhase(Enum):
@@ -63,6 +88,13 @@ class PodState(Struct, frozen=True):
     killed_worker: bool = False  # it failed because a signal killed a process that it launched
     cannot_wait: bool = False  # the init container that muster added to it cannot start
     last_step: float = 0.0  # when one of its containers was started, or an init container ended
+    restarts: Restarts = Restarts()
+    version: int = 0  # its resourceVersion
+    raised_at: float | None = None  # see `Evidence`
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.ended_at or 0.0, self.exit_code, self.version, self.raised_at)
 
     @property
     def waits_since(self) -> float:
@@ -102,6 +134,11 @@ class Incident(Struct, frozen=True):
     exit_code: int | None = None
     of_node: bool = False
     role: str = ""
+    rank: int = 0
+    attempt: int = 0  # in which it happened
+    attempt_cause: Cause | None = None  # `Fault.cause`
+    container: str = ""
+    run: int = 0
 
 
 class Timer(Struct, frozen=True):
@@ -165,6 +202,9 @@ class JobState(Struct, frozen=True):
     disrupted_until: float = 0.0  # it does not count as whole before then
     ignored_restarts: int = 0  # container restarts from before the job was last whole again
     past_disruptions: int = 0  # the disruptions that a steady run has followed
+    excused_restarts: int = 0  # those of one container that are no part of a crash loop
+    quick_retries: int = 0  # how many pods in a row have failed soon after they started
+    quick_retry_in: int = 0  # the attempt that the last of those began
     left_pod_in: int = 0  # the last attempt that left a pod on a lost node, where it may live on
     fenced_in: int = 0  # `left_pod_in`, as it was when the job last had no active pod
     shape: str = ""  # the `JobPolicy.shape` that its pods were created for
@@ -180,7 +220,9 @@ class JobState(Struct, frozen=True):
     last_command: str = ""
     skips_wait: bool = False  # a pod could not wait for its peer's name, so none is made to
 
+    cause: Cause | None = None  # of its ending; None if its pods' failures have to tell
     started_at: float | None = None
+    reshaped_at: float | None = None  # when a change of `shape` last restarted it
     ended_at: float | None = None
     history: tuple[Incident, ...] = ()
     pod_counts: Mapping[str, PodCounts] = {}

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle import create_backoff, events, time_limit, timers, transitions
+from muster.core.lifecycle import (
+    crash_loops,
+    create_backoff,
+    events,
+    time_limit,
+    timers,
+    transitions,
+)
 from muster.core.lifecycle.apply_policy import PolicyExecutor
 from muster.core.lifecycle.dependencies import unstartable
 from muster.core.lifecycle.events import Event
@@ -32,6 +39,9 @@ from muster.core.lifecycle.state import (
     UserCommand,
 )
 from muster.core.model.admission import Eviction, EvictionReason
+from muster.core.model.causes import Cause
+
+OUT_OF_TIME = "it ran past its time limit"
 
 
 def next_state(
@@ -48,10 +58,13 @@ def next_state(
         executor.run_command(command)
     executor.reconsider()
     if executor.state.started:
+        ends = [_handle_successes, _handle_faults]
+        if events.failure_came_first(events.present(executor.state, pods)):
+            ends.reverse()
         for step in (
-            _handle_successes,
-            _handle_faults,
+            *ends,
             _count_crashes,
+            _end_crash_loop,
             _check_ending,
             _check_manifest_errors,
         ):
@@ -63,12 +76,17 @@ def next_state(
 
 
 def fail(
-    state: JobState, pods: PodStates, message: str, now: float, ending: Ending = Ending.FAILED
+    state: JobState,
+    pods: PodStates,
+    message: str,
+    now: float,
+    ending: Ending = Ending.FAILED,
+    cause: Cause | None = None,
 ) -> JobState:
     """For a job that cannot be run, whatever its pods do."""
     policy = JobPolicy(())
     if state.ending is None:
-        state = transitions.end(state, ending, message, policy, pods)
+        state = transitions.end(state, ending, message, policy, pods, cause)
     return _update_phase(state, policy, pods, now)
 
 
@@ -89,7 +107,7 @@ def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates, now: floa
     state = transitions.mark_for_deletion(replace(state, active=state.active | new), unknown - new)
     if state.shape != policy.shape and state.created:
         state = transitions.mark_for_deletion(state, state.created)
-        state = replace(state, attempt=state.attempt + 1, phase=Phase.RESTARTING)
+        state = replace(state, attempt=state.attempt + 1, phase=Phase.RESTARTING, reshaped_at=now)
 
     replicas = {role.name: role.replicas for role in policy.roles}
     timed = state.created.union(*(timer.replicas for timer in state.timers))
@@ -165,7 +183,9 @@ def _handle_faults(executor: PolicyExecutor) -> None:
         events.disruptions(executor.state, executor.pods, executor.recovery, executor.now)
     )
     if not time_limit.is_leaving_on_signal(executor.state, executor.policy, executor.pods):
-        executor.handle(events.failures(executor.state, executor.policy, executor.pods))
+        executor.handle(
+            events.failures(executor.state, executor.policy, executor.pods, executor.now)
+        )
     executor.state = timers.cancel_for_running(executor.state, executor.pods)
     executor.handle(events.delays(executor.state, executor.policy, executor.pods))
     executor.fire_timers()
@@ -181,8 +201,16 @@ def _count_crashes(executor: PolicyExecutor) -> None:
     executor.state = replace(state, ignored_restarts=ignored)
     if crashes > ignored and state.retries + crashes - ignored >= limit:
         worst = events.worst_crash(pods)
-        spent = Fault(FaultKind.PROGRAM, f"{worst.fault.text}; it has no retries left")
+        spent = replace(
+            worst.fault, kind=FaultKind.PROGRAM, text=f"{worst.fault.text}; it has no retries left"
+        )
         executor.act(Action.FAIL, [replace(worst, fault=spent)])
+
+
+def _end_crash_loop(executor: PolicyExecutor) -> None:
+    executor.state = state = crash_loops.count_in_place(executor.state, executor.pods)
+    if event := crash_loops.in_place(state, executor.policy, executor.pods, executor.recovery):
+        executor.act(Action.FAIL, [event])
 
 
 def _check_ending(executor: PolicyExecutor) -> None:
@@ -194,7 +222,7 @@ def _check_ending(executor: PolicyExecutor) -> None:
     if policy.requeues:
         executor.state = replace(state, eviction_request=state.eviction_request or requeue)
     elif not (state.eviction_request and state.eviction_request.reason is requeue.reason):
-        executor.finish(Ending.FAILED, "it ran past its time limit")
+        executor.finish(Ending.FAILED, OUT_OF_TIME, Cause.TIMED_OUT)
 
 
 def _check_pods_ended(executor: PolicyExecutor) -> None:

@@ -15,14 +15,17 @@ from muster.core.lifecycle.state import (
     PodStates,
     ReplicaId,
 )
+from muster.core.model.causes import Cause
 
 HISTORY = 20  # incidents that are kept
 RECENT = 600.0  # seconds for which an incident slows restarts, and keeps the job off its node
 LONGEST_PAUSE = 60.0
 
 
-def start(state: JobState, now: float) -> JobState:
-    return replace(state, started=True, attempt=state.attempt + 1, started_at=now, message="")
+def start(state: JobState, now: float, attempt: int = 0) -> JobState:
+    """`attempt` is its Workload's count, which includes admissions that ended before a start."""
+    attempt = max(state.attempt + 1, attempt)
+    return replace(state, started=True, attempt=attempt, started_at=now, message="")
 
 
 def stop(state: JobState) -> JobState:
@@ -78,7 +81,12 @@ def lose_peer(state: JobState, attempt: int, policy: JobPolicy, now: float) -> J
 
 
 def end(
-    state: JobState, ending: Ending, message: str, policy: JobPolicy, pods: PodStates
+    state: JobState,
+    ending: Ending,
+    message: str,
+    policy: JobPolicy,
+    pods: PodStates,
+    cause: Cause | None = None,
 ) -> JobState:
     """Pods that have ended stay for their logs, even those that were about to be replaced."""
     ended = {r for r, pod in pods.items() if pod.phase in (PodPhase.SUCCEEDED, PodPhase.FAILED)}
@@ -88,6 +96,7 @@ def end(
         state,
         phase=Phase.ENDING,
         ending=ending,
+        cause=cause,
         message=message,
         active=state.active - to_delete - ended,
         failed=state.failed | {r for r in state.active & ended if pods[r].phase is PodPhase.FAILED},
@@ -107,6 +116,7 @@ def resume(state: JobState) -> JobState:
         state,
         phase=Phase.PENDING,
         ending=None,
+        cause=None,
         ended_at=None,
         started=False,
         message="",

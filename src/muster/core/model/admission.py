@@ -112,3 +112,4 @@ class Eviction(Struct, frozen=True):
     detail: str = ""
     nodes: frozenset[str] = frozenset()  # to avoid at its next admission
     scale_up_refusal: ScaleUpRefusal | None = None
+    preemptor_queue: str = ""

@@ -52,7 +52,8 @@ class Assumed:
             # A victim that is already leaving is evicted too: a finalizer on its job may be keeping
             # its pods alive.
             self._cache.add(replace(victim.workload, state=AdmissionState.EVICTED))
-            self.evictions.setdefault(victim.workload.gang.uid, Eviction(victim.reason, gang))
+            eviction = Eviction(victim.reason, gang, preemptor_queue=admitted.admission.queue)
+            self.evictions.setdefault(victim.workload.gang.uid, eviction)
             self.changed[victim.workload.gang.uid] = None
         self._cache.add(replace(admitted, state=AdmissionState.AWAITING_VICTIMS))
         awaited = frozenset(victim.workload.gang.uid for victim in nomination.victims)

@@ -93,6 +93,10 @@ class Finish(Struct, frozen=True):
     outcome: Outcome
 
 
+class RecordAttempts(Struct, frozen=True):
+    """Store a failure or a restart. Every other write of the status stores those too."""
+
+
 class SetPodsReady(Struct, frozen=True):
     readiness: Readiness
 
@@ -114,6 +118,7 @@ StatusAction = (
     | Requeue
     | Resize
     | Finish
+    | RecordAttempts
     | SetPodsReady
     | SetWaitReason
     | SetExpectedStart

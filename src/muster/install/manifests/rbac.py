@@ -105,7 +105,7 @@ def controller() -> list[Json]:
         *(rule for each in INTEGRATIONS for rule in each.controller_rules),
         # A job's pods. The patch places a gated one, or takes off a finalizer.
         *allow("create patch delete", Pod),
-        # To keep the end of their logs.
+        # To keep the end of their logs, and to tell which of them failed first.
         *allow("get", Pod, part="log"),
         *allow("get list create update delete", KeptLog),
         # What those pods need. One whose name is taken is read, to see whose it is; none is listed.

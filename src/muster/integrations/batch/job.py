@@ -23,6 +23,7 @@ from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement, with_gate
 from muster.core.model.admission import Admission, Assignment
+from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
 from muster.core.workload.info import Outcome
@@ -42,6 +43,7 @@ UNSPENT, SPENT, HALTED = "unspent", "spent", "halted"  # the values of `muster/o
 AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # the values of `muster/verdict`
 DEPENDENCY_FAILED = "DependencyFailed"  # the reason of a `Failed` condition that muster has set
 _GENERATED_LABELS = ("controller-uid", "job-name", BATCH_JOB_UID, "batch.kubernetes.io/job-name")
+_CAUSES = {"DeadlineExceeded": Cause.TIMED_OUT, DEPENDENCY_FAILED: Cause.DEPENDENCY_FAILED}
 _VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
@@ -162,12 +164,15 @@ class Job(GenericJob):
         if ended:
             outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
             message = ended.message or ended.reason
+            cause = _CAUSES.get(ended.reason)
             return JobInfo(
-                run_state, needs, ready, outcome, message, provisional=verdict == AWAITED
+                run_state, needs, ready, outcome, message, verdict == AWAITED, cause=cause
             )
         return JobInfo(run_state, needs, ready, creating_since=seconds(status.start_time) or None)
 
-    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
+    def start(
+        self, admission: Admission, labels: dict[str, str], attempt: int, now: float
+    ) -> Patch:
         (assignment,) = admission.assignments
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
         if before.get("nodeName"):  # the API server refuses a pod that has a node and a gate

@@ -12,7 +12,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Column, Json, moment
-from muster.api.k8s.pod import Pod, Template, TemplateMeta
+from muster.api.k8s.pod import Template, TemplateMeta
 from muster.api.kueue import grants
 from muster.api.kueue.constants import QUEUE
 from muster.api.kueue.workload import Workload
@@ -33,7 +33,6 @@ from muster.integrations.kubeflow.spec import (
 )
 from muster.integrations.kubeflow.status import JobStatus
 from muster.integrations.managed import fencing, name_wait
-from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names as volcano
 
@@ -258,9 +257,8 @@ class TrainingJob(ManagedJob, kw_only=True):
         flipped = before.suspended_for_queue != after.suspended_for_queue
         return flipped or before.conditions != after.conditions
 
-    def rank_of(self, pod: Pod) -> str:
-        replica = managed_pods.replica_of(pod)
-        return str(replica.rank) if replica and len(self.roles()) == 1 else super().rank_of(pod)
+    def rank_name(self, replica: ReplicaId) -> str:
+        return str(replica.rank) if len(self.roles()) == 1 else super().rank_name(replica)
 
     def _suspended_for_queue(self) -> bool:
         """Whether it was submitted suspended, as for Kueue.

@@ -17,6 +17,7 @@ from muster.core.lifecycle import create_backoff, desired_pods, sync, transition
 from muster.core.lifecycle.policy import MOST_PODS, Cleanup, JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, Phase, ReplicaId
 from muster.core.model.admission import Admission
+from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.workload.info import Outcome
@@ -201,16 +202,21 @@ class ManagedJob(GenericJob, kw_only=True):
             state.message if outcome else "",
             eviction_request=state.eviction_request,
             leaves_pods=policy.cleanup is Cleanup.NONE,
+            cause=_cause(state) if outcome is Outcome.FAILED else None,
         )
 
-    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
-        return self.with_state(transitions.start(self.state(), now), now)
+    def start(
+        self, admission: Admission, labels: dict[str, str], attempt: int, now: float
+    ) -> Patch:
+        return self.with_state(transitions.start(self.state(), now, attempt), now)
 
     def stop(self, now: float) -> Patch:
         return self.with_state(transitions.stop(self.state()), now)
 
     def fail(self, message: str, now: float) -> Patch:
-        return self.with_state(sync.fail(self.state(), {}, message, now), now)
+        return self.with_state(
+            sync.fail(self.state(), {}, message, now, cause=Cause.DEPENDENCY_FAILED), now
+        )
 
     def nodes_to_avoid(self, now: float) -> frozenset[str]:
         if not self.status.muster.history:
@@ -222,10 +228,19 @@ class ManagedJob(GenericJob, kw_only=True):
 
     def rank_of(self, pod: Pod) -> str:
         replica = managed_pods.replica_of(pod)
-        return f"{replica.role}-{replica.rank}" if replica else ""
+        return self.rank_name(replica) if replica else ""
+
+    def rank_name(self, replica: ReplicaId) -> str:
+        return f"{replica.role}-{replica.rank}"
 
     def _policy_or_empty(self) -> JobPolicy:
         try:
             return self.policy()
         except BadField:
             return JobPolicy(())
+
+
+def _cause(state: JobState) -> Cause | None:
+    if state.cause is None and state.message == sync.OUT_OF_TIME:
+        return Cause.TIMED_OUT  # earlier releases stored only the words
+    return state.cause or (None if state.ending is Ending.FAILED else Cause.CANCELLED)

@@ -5,14 +5,16 @@ code and no DisruptionTarget. So the signs of a machine's fault are looked for f
 """
 
 import re
+from typing import NamedTuple
 
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.event import Event
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
-from muster.core.lifecycle.state import Fault, FaultKind
-from muster.integrations.managed import torchrun
+from muster.core.lifecycle.state import Fault, FaultKind, Restarts
+from muster.integrations.managed import exits, torchrun
 
-LONGEST_TEXT = 300
+LONGEST_TEXT = 400
 LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event
 
 # By the reason of the DisruptionTarget condition. Any other reason is a machine's fault too.
@@ -63,6 +65,13 @@ class FailedCreate(Event):
     """The Job controller's Event, which is the only sign that a batch Job's pod was refused."""
 
     SELECTOR = "reason=FailedCreate"
+
+
+class FailedRun(NamedTuple):
+    container: str
+    run: int  # how often the container had been restarted by then
+    end: ContainerState
+    subject: str  # such as "init container fetch"; empty for the main container
 
 
 def fault_of(pod: Pod, container: str = "", failed_mount: str = "") -> Fault | None:
@@ -138,42 +147,61 @@ def _missing_volume(pod: Pod, failed_mount: str) -> Fault | None:
 
 
 def _failed_container(pod: Pod, container: str) -> Fault | None:
-    if not (ended := _last_failure(pod, container)):
+    if not (failed := last_failure(pod, container)):
         return None
     # A pod that is deleted before its containers start reports the same on a healthy node.
-    if ended.reason in ("ContainerStatusUnknown", "Unknown") and not pod.metadata.deleting:
+    if failed.end.reason in ("ContainerStatusUnknown", "Unknown") and not pod.metadata.deleting:
         return _fault(FaultKind.MACHINE, "its container vanished, as when a node restarts", True)
-    if ended.reason == "OOMKilled":
-        return _fault(FaultKind.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
-    if signal := torchrun.worker_signal(ended):
-        return _fault(FaultKind.PROGRAM, f"a worker of its torchrun was killed by signal {signal}")
-    detail = f" ({ended.reason}: {ended.message})" if ended.reason == "StartError" else ""
-    return _fault(FaultKind.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
+    text = f"{f'its {failed.subject}' if failed.subject else 'it'} {exits.describe(failed.end)}"
+    cause = exits.cause_of(failed.end)
+    return Fault(FaultKind.PROGRAM, text[:LONGEST_TEXT], False, cause, failed.container, failed.run)
 
 
 def exit_code_of(pod: Pod, container: str = "") -> int | None:
-    ended = _last_failure(pod, container)
-    return ended.exit_code if ended else None
+    failed = last_failure(pod, container)
+    return failed.end.exit_code if failed else None
 
 
 def has_killed_worker(pod: Pod, container: str = "") -> bool:
-    ended = _last_failure(pod, container)
-    return bool(ended and torchrun.worker_signal(ended))
+    failed = last_failure(pod, container)
+    return bool(failed and torchrun.worker_signal(failed.end))
+
+
+def restarts_of(pod: Pod) -> Restarts:
+    """A sidecar's restarts do not count, since they do not keep the program from its work."""
+    most = max(statuses_at_work(pod), key=lambda each: each.restart_count, default=None)
+    if most is None or not (end := most.state.terminated or most.last_state.terminated):
+        return Restarts()
+    is_over = most.state.terminated and not end.exit_code
+    ran = seconds(end.finished_at) - seconds(end.started_at) if end.started_at else 0.0
+    return Restarts(most.restart_count, ran, pod.live and not (most.state.running or is_over))
+
+
+def last_failure(pod: Pod, container: str = "") -> FailedRun | None:
+    """The last failed run of a container: of the main one, if that has had any."""
+    if pod.status.phase == "Succeeded":
+        return None
+    main = container or next((each.name for each in pod.spec.containers), "")
+    inits = {each.name for each in pod.status.init_container_statuses}
+    for each in statuses_at_work(pod, main):
+        end = each.state.terminated or each.last_state.terminated
+        if end and end.exit_code:
+            sort = "init container" if each.name in inits else "container"
+            is_main = each.name == main or not (main or each.name in inits)
+            run = max(each.restart_count - bool(each.state.running), 0)
+            return FailedRun(each.name, run, end, "" if is_main else f"{sort} {each.name}")
+    return None
+
+
+def statuses_at_work(pod: Pod, container: str = "") -> list[ContainerStatus]:
+    """Without sidecars, which are killed when the others have ended."""
+    sidecars = {each.name for each in pod.spec.init_containers if each.is_sidecar}
+    return [each for each in _statuses(pod, container) if each.name not in sidecars]
 
 
 def _statuses(pod: Pod, container: str) -> list[ContainerStatus]:
     both = pod.status.container_statuses + pod.status.init_container_statuses
     return sorted(both, key=lambda each: each.name != container)
-
-
-def _last_failure(pod: Pod, container: str) -> ContainerState | None:
-    """A container's last failure. Sidecars are killed when a pod succeeds, which is not one."""
-    if pod.status.phase == "Succeeded":
-        return None
-    ends = (
-        each.state.terminated or each.last_state.terminated for each in _statuses(pod, container)
-    )
-    return next((ended for ended in ends if ended and ended.exit_code), None)
 
 
 def _fault(kind: FaultKind, text: str, of_node: bool = False) -> Fault:

@@ -65,6 +65,15 @@ def replica_of(pod: Pod) -> ReplicaId | None:
     return None if role is None or rank is None else ReplicaId(role, rank)
 
 
+def stamped_attempt(pod: Pod) -> int | None:
+    return _number(pod, keys.ATTEMPT)
+
+
+def version(pod: Pod) -> int:
+    text = pod.metadata.resource_version
+    return int(text) if text.isdecimal() else 0
+
+
 def read_pod_state(
     pod: Pod,
     container: str,
@@ -73,11 +82,12 @@ def read_pod_state(
     failed_mount: str = "",
     *,
     seen_terminating: bool = False,
+    raised_at: float | None = None,
 ) -> PodState:
     meta, status = pod.metadata, pod.status
     return PodState(
         meta.name,
-        _number(pod, keys.ATTEMPT) or 0,
+        stamped_attempt(pod) or 0,
         _PHASES.get(status.phase, PodPhase.PENDING),
         seconds(meta.creation_timestamp),
         pod.spec.node_name,
@@ -94,6 +104,9 @@ def read_pod_state(
         last_step=last_step(pod),
         killed_worker=pod_failures.has_killed_worker(pod, container),
         cannot_wait=name_wait.cannot_start(pod),
+        restarts=pod_failures.restarts_of(pod),
+        version=version(pod),
+        raised_at=raised_at,
     )
 
 

@@ -26,6 +26,7 @@ from muster.core.lifecycle.state import (
     ReplicaIds,
 )
 from muster.core.model.admission import Eviction, EvictionReason
+from muster.core.model.causes import Cause
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
@@ -44,6 +45,11 @@ class Incident(Model):
     exit_code: int | None = None
     of_node: bool = False
     role: str = ""
+    rank: int = 0
+    attempt: int = 0
+    attempt_cause: Cause | None = None
+    container: str = ""
+    run: int = 0
 
 
 class Timer(Model):
@@ -112,6 +118,11 @@ class MusterStatus(Model):
     interrupted: Ranks = field(default_factory=dict)
     disrupted_until: datetime | None = None
     skips_wait: bool = False
+    cause: Cause | None = None
+    excused_restarts: int = 0
+    quick_retries: int = 0
+    quick_retry_in: int = 0
+    reshaped_at: datetime | None = None
 
 
 def read_state(stored: MusterStatus) -> JobState:
@@ -133,6 +144,10 @@ def read_state(stored: MusterStatus) -> JobState:
         disrupted_in=stored.broken_in,
         disrupted_until=seconds(stored.disrupted_until),
         skips_wait=stored.skips_wait,
+        cause=stored.cause,
+        excused_restarts=stored.excused_restarts,
+        quick_retries=stored.quick_retries,
+        quick_retry_in=stored.quick_retry_in,
         ignored_restarts=stored.pardoned,
         past_disruptions=stored.outlasted,
         left_pod_in=stored.strayed_in,
@@ -156,6 +171,7 @@ def read_state(stored: MusterStatus) -> JobState:
         dependents=stored.fixtures,
         last_command=stored.last_order,
         started_at=seconds(stored.started_at) or None,
+        reshaped_at=seconds(stored.reshaped_at) or None,
         ended_at=seconds(stored.ended_at) or None,
         history=tuple(map(_read_incident, stored.history)),
         pod_counts={
@@ -182,6 +198,10 @@ def store_state(state: JobState) -> MusterStatus:
         broken_in=state.disrupted_in,
         disrupted_until=_exactly(state.disrupted_until),
         skips_wait=state.skips_wait,
+        cause=state.cause,
+        excused_restarts=state.excused_restarts,
+        quick_retries=state.quick_retries,
+        quick_retry_in=state.quick_retry_in,
         pardoned=state.ignored_restarts,
         outlasted=state.past_disruptions,
         strayed_in=state.left_pod_in,
@@ -206,6 +226,7 @@ def store_state(state: JobState) -> MusterStatus:
         fixtures=state.dependents,
         last_order=state.last_command,
         started_at=_exactly(state.started_at),
+        reshaped_at=_exactly(state.reshaped_at),
         ended_at=_exactly(state.ended_at),
         history=tuple(map(_store_incident, state.history)),
         pods={
@@ -226,6 +247,11 @@ def _read_incident(stored: Incident) -> state.Incident:
         stored.exit_code,
         stored.of_node,
         stored.role,
+        stored.rank,
+        stored.attempt,
+        stored.attempt_cause,
+        stored.container,
+        stored.run,
     )
 
 
@@ -240,6 +266,11 @@ def _store_incident(incident: state.Incident) -> Incident:
         incident.exit_code,
         incident.of_node,
         incident.role,
+        incident.rank,
+        incident.attempt,
+        incident.attempt_cause,
+        incident.container,
+        incident.run,
     )
 
 
