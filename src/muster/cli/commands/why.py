@@ -19,13 +19,11 @@ from muster.cli.options import Format, Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
-from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
-from muster.view.jobs import JobView
 from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain
 
@@ -33,11 +31,14 @@ from muster.view.why import Topic, Why, explain
 async def why(target: Target, reference: str, output: Format) -> int:
     async with connect(target) as client:
         jobs, records = await find_live_or_deleted(client, [reference])
-        answers = await _explain(client, jobs) + [Why(each.job, None, ()) for each in records]
-        shows_lines = len(answers) == 1 and output is not Format.JSON
-        excerpt = (
-            await _excerpt(client, answers[0].job, (*jobs, *records)[0]) if shows_lines else ""
-        )
+        live = await _look_up(client, jobs)
+        answers = await _explain(client, live) + [Why(each.job, None, ()) for each in records]
+        excerpt = ""
+        if len(answers) == 1 and output is not Format.JSON:
+            attempts = attempts_of(*live[0]) if live else records[0].attempts
+            excerpt = await failure_excerpt(
+                client, answers[0].job, next(iter(jobs), None), attempts
+            )
     # The form of the answer follows from what was asked, and not from how many jobs there are.
     first = answers[0].job
     is_one = reference.rpartition("/")[2] in (first.name, first.uid)
@@ -55,15 +56,18 @@ async def why(target: Target, reference: str, output: Format) -> int:
     return 0
 
 
-async def _explain(client: Client, jobs: Sequence[GenericJob]) -> list[Why]:
-    if not jobs:
+async def _look_up(client: Client, jobs: Sequence[GenericJob]) -> list[LiveJob]:
+    if len(jobs) <= 1:
+        return [await live_job(client, job) for job in jobs]
+    everything = await live_jobs(client, jobs[0].metadata.namespace)
+    by_uid = {each.job.metadata.uid: each for each in everything}
+    return [by_uid.get(job.metadata.uid) or LiveJob(job, None, []) for job in jobs]
+
+
+async def _explain(client: Client, found: Sequence[LiveJob]) -> list[Why]:
+    if not found:
         return []
-    namespace = jobs[0].metadata.namespace
-    if len(jobs) == 1:
-        found = [await live_job(client, jobs[0])]
-    else:
-        by_uid = {each.job.metadata.uid: each for each in await live_jobs(client, namespace)}
-        found = [by_uid.get(job.metadata.uid) or LiveJob(job, None, []) for job in jobs]
+    namespace = found[0].job.metadata.namespace
     waiting = {job.metadata.uid: w for job, w, _ in found if w and not w.status.admission}
     orders = await _queue_orders(client, namespace) if waiting else {}
     by_job = {uid: orders.get(workload.metadata.uid) for uid, workload in waiting.items()}
@@ -72,13 +76,6 @@ async def _explain(client: Client, jobs: Sequence[GenericJob]) -> list[Why]:
         explain(job, workload, pods, by_job.get(job.metadata.uid), now, no_controller=lapsed)
         for job, workload, pods in found
     ]
-
-
-async def _excerpt(client: Client, view: JobView, found: GenericJob | JobRecord) -> str:
-    if isinstance(found, JobRecord):
-        return await failure_excerpt(client, view, None, found.attempts)
-    job, workload, pods = await live_job(client, found)
-    return await failure_excerpt(client, view, job, attempts_of(job, workload, pods))
 
 
 async def _queue_orders(client: Client, own_namespace: str) -> dict[str, QueueOrder]:
