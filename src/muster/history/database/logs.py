@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, select, tuple_
 
+from muster.api.kueue.constants import INT32_MAX
 from muster.api.logs.container_log import ContainerLog, RunId
 from muster.history.database.schema import as_key, logs
 from muster.history.database.writes import upsert
@@ -17,7 +18,8 @@ _decode_log = msgspec.json.Decoder(ContainerLog).decode
 
 def store_logs(connection: Connection, offered: Sequence[ContainerLog], now: float) -> None:
     pods = logs.c.pod_uid.in_({each.pod_uid for each in offered})
-    best = {each.id: each for each in _with_texts(connection, pods)}
+    runs = tuple_(*logs.primary_key).in_({each.id for each in offered})
+    best = {each.id: each for each in _with_texts(connection, pods, runs)}
     changed = {}
     for each in offered:
         if (merged := merge_log(best.get(each.id), each)) != best.get(each.id):
@@ -52,8 +54,8 @@ def read_log(
     connection: Connection, namespace: str, job_uid: str, run: RunId
 ) -> ContainerLog | None:
     which = logs.c.pod_uid == as_key(run.pod_uid), logs.c.container == as_key(run.container)
-    found = _with_texts(connection, *_of_job(namespace, job_uid), *which)
-    return next((each for each in found if each.run == run.run), None)
+    number = logs.c.run == (run.run if 0 <= run.run <= INT32_MAX else -1)
+    return next(iter(_with_texts(connection, *_of_job(namespace, job_uid), *which, number)), None)
 
 
 def _of_job(namespace: str, job_uid: str) -> list[ColumnElement[bool]]:
