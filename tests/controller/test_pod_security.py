@@ -95,8 +95,18 @@ async def test_a_command_is_restricted_only_where_it_must_be_whoever_submits_it(
     # With no label in sight, it is as if the level were the cluster's default.
     async with Proxy(kubeconfig, tmp_path) as proxy:
         proxy.refuse(403, "GET", f"/namespaces/{kubectl.namespace}$", times=math.inf)
-        ran = await shell(proxy.kubeconfig, kubectl, tmp_path).ok(*COMMAND, "blind", "true")
+        ran = await shell(proxy.kubeconfig, kubectl, tmp_path).ok(
+            *COMMAND, "blind", "--secret", "A=b", "true"
+        )
     assert (await user_of(kubelets, "blind"), ran.out) == (1000, "pytorchjob/blind\n")
+    (pod,) = await kubelets.running(
+        "blind"
+    )  # its Secret is not the one of the job that it replaced
+    (variable,) = (each for each in dig(pod, "spec.containers.0.env") if each["name"] == "A")
+    secret = await kubectl.get("Secret", dig(variable, "valueFrom.secretKeyRef.name"))
+    assert dig(pod, "metadata.ownerReferences.0.uid") == dig(
+        secret, "metadata.ownerReferences.1.uid"
+    )
 
 
 async def test_a_user_that_the_site_assigns_is_kept(muster, plane, kubectl, kubelets, tmp_path):

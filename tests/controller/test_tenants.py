@@ -8,12 +8,14 @@ from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
 from muster.kube.errors import ApiError, Forbidden
 from muster.kube.resource import Key, resource_of
+from tests.cli.shell import Shell, environment
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     GPU,
     KUEUE,
     QUEUE,
     container,
+    flavor,
     granted,
     group,
     job,
@@ -414,3 +416,38 @@ async def test_an_edit_that_is_invalid_reaches_no_pod(muster, kubectl, kubelets,
     await kubectl.patch("PyTorchJob", "train", spec={"pytorchReplicaSpecs": worker})
     await kubectl.waits("train", "Invalid", "PyTorchJob")
     assert kubelets.seen["train"] == 1
+
+
+async def test_a_batch_user_submits_with_every_option_and_reads_no_secret(
+    muster, kubectl, kubelets, become, tmp_path
+):
+    tenant, kubeconfig = await become(rbac.USER)
+    flavors = [flavor(each, nodeLabels={"model": each}) for each in ("a100", "h100")]
+    groups = [group(a100={GPU: 8}, h100={GPU: 8})]
+    await kubectl.create(
+        *(node(each, {GPU: 8}, {"model": each}) for each in ("a100", "h100")),
+        *flavors,
+        *queue(resourceGroups=groups),
+        manifest("scheduling.k8s.io/v1", "PriorityClass", "soon", value=7),
+    )
+    (code := tmp_path / "code").mkdir()
+    user = Shell(environment(tmp_path) | {"KUBECONFIG": str(kubeconfig)}, tmp_path)
+    run = ("run", "-d", "--image", "any", "--cpu", 0, "--workdir", code, "--secret", "A=b")
+
+    await user.ok(*run, "--name", "x", "--gpus", "H100:2", "--priority", "soon", "true")
+
+    (pod,) = await kubelets.running("x")
+    assert pod["spec"]["nodeSelector"] == {"model": "h100"}
+    assert dig(await kubectl.workload("x"), "spec.priority") == 7
+    (await user(*run, "--gpus", "h200:1", "true")).refused("'h200'", "a100, h100")
+    name = (await kubectl.list("Secret"))[0]["metadata"]["name"]
+    token = {"kubernetes.io/service-account.name": "default"}
+    wants_token = annotated(manifest("v1", "Secret", f"{name}-token"), token)
+    for attempt in (
+        lambda: tenant.get("Secret", name),
+        lambda: tenant.patch("Secret", name, metadata={"labels": SAME}),
+        lambda: tenant.create(manifest("v1", "Secret", "database-password")),
+        lambda: tenant.create(wants_token | {"type": "kubernetes.io/service-account-token"}),
+    ):
+        with pytest.raises(Forbidden):
+            await attempt()

@@ -37,6 +37,8 @@ def prepare(request: Request, report: Report, part_size: int = payload.PART) -> 
     variables = read_variables(flags, os.environ, report, request.exports)
     files = {**request.files, **({payload.STDIN: request.stdin} if request.stdin else {})}
     folder = None if flags.workdir is None else archive.pack_folder(flags.workdir, report)
+    if folder and not flags.volume:
+        report.say("the job runs in a copy of --workdir; to keep what it writes, add a --volume")
     payloads = Payloads(
         payload.of_archive("workdir", folder, part_size) if folder else None,
         payload.of_archive("files", archive.pack_files(files), part_size) if files else None,

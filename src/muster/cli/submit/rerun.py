@@ -11,7 +11,7 @@ from muster.cli.errors import CommandError
 from muster.cli.lookup import handle
 from muster.cli.past import find_job_or_record
 from muster.cli.submit import host, naming, uploads
-from muster.cli.submit.manifest import Item
+from muster.cli.submit.manifest import Item, pod_specs
 from muster.cli.submit.payload import Payload, holds
 from muster.cli.submit.sweeps import untied
 from muster.integrations.interface import GenericJob
@@ -36,6 +36,10 @@ async def copy_of(client: Client, reference: str, name: str | None) -> Item:
     sent = uploads.names_in(job.metadata.annotations)
     if job.metadata.annotations.get(GATED_BY) == upload.GATE:
         raise CommandError(f"{handle(job)} was never sent whole; submit it with `muster run`")
+    if any(c.get("stdinOnce") for spec in pod_specs(stored["spec"]) for c in spec["containers"]):
+        raise CommandError(
+            f"{handle(job)} needs your terminal; start another with `muster run -it`"
+        )
     if gone := [_SENT.get(holds(n), n) for n in sent if not await uploads.exists(client, n)]:
         raise CommandError(
             f"{handle(job)} cannot run again: {' and '.join(gone)} went when it was deleted. Submit"
