@@ -64,7 +64,7 @@ def test_values_as_people_type_them(read, text, value):
     ],
 )
 def test_doubtful_values_are_refused(read, text):
-    with pytest.raises((CommandError, BadField), match="write|choose"):
+    with pytest.raises((CommandError, BadField), match=r"write|choose"):
         read(text)
 
 

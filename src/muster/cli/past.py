@@ -15,7 +15,7 @@ from muster.history.records import JobFilter, JobRecord
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
-from muster.view.names import array_handle
+from muster.view.names import array_handle, with_letter_first
 from muster.view.phrases import some
 
 CATCH_UP_WITHIN = 10.0  # the history learns of a deletion a moment after it
@@ -85,6 +85,8 @@ async def _matching(history: History, namespace: str, reference: str) -> list[Jo
         last = {each.job.array: each.job.array_id for each in sorted(members, key=_in_time)}
         records = [each for each in members if each.job.array_id == last[each.job.array]]
     records = records or await found(JobFilter(here, uid=name))
+    if not records and (lettered := with_letter_first(name)) != name:
+        return await _matching(history, namespace, reference.removesuffix(name) + lettered)
     latest = {each.job.name: each for each in sorted(records, key=_in_time)}
     return sorted(latest.values(), key=lambda record: record.job.name)
 

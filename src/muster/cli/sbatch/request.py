@@ -121,5 +121,5 @@ def _runtime() -> dict[str, bytes]:
         **{f"lib/pod/{module.name}": module.read_bytes() for module in modules},
         "lib/pod/key": secrets.token_bytes(32),
         "lib/__main__.py": _MAIN,
-        "start.sh": (package / "start.sh").read_bytes(),
+        **{name: (package / name).read_bytes() for name in ("start.sh", "bash_env.sh")},
     }

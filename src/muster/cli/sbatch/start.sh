@@ -27,6 +27,7 @@ unset PET_NODE_RANK PET_NNODES PET_NPROC_PER_NODE PET_MASTER_ADDR PET_MASTER_POR
 for name in python3 python; do
   if "$name" -I -S -c 'import sys; sys.exit(sys.version_info < (3, 8))' 2>/dev/null; then
     export MUSTER_SLURM_PYTHON="$(command -v "$name")" PATH="$files/bin:$PATH"
+    export MUSTER_SLURM_BASH_ENV="$BASH_ENV" BASH_ENV="$files/bash_env.sh"
     exec "$name" -I -S "$files/lib" node "$@"
   fi
 done

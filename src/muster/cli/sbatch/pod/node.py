@@ -88,8 +88,6 @@ def _gather(count: int, *, loopback: bool) -> list[str]:
 
 def _run_script(arguments: list[str], addresses: list[str]) -> int:
     env = {**os.environ, wire.ADDRESSES: ",".join(addresses), wire.SUPERVISOR: str(os.getpid())}
-    for program in (_FILES / "bin").iterdir():  # for a login shell, which may set PATH anew
-        env[f"BASH_FUNC_{program.name}%%"] = f'() {{ {program} "$@"; }}'
     try:
         script = subprocess.Popen([_FILES / "job", *arguments], env=env, start_new_session=True)
     except OSError as error:
@@ -107,6 +105,7 @@ def _run_script(arguments: list[str], addresses: list[str]) -> int:
     code = tasks.exit_code(script.wait())
     if signal.SIGTERM in received:
         _await_group(script.pid)
+    tasks.send_signal({script.pid, *tasks.running}, signal.SIGKILL)
     return 1 if signal.SIGABRT in received else code
 
 
