@@ -438,7 +438,7 @@ async def test_a_batch_user_submits_with_every_option_and_reads_no_secret(
 
     (pod,) = await kubelets.running("x")
     assert pod["spec"]["nodeSelector"] == {"model": "h100"}
-    assert dig(await kubectl.workload("x"), "spec.priority") == 7
+    assert dig(await kubectl.workload("x", kind="PyTorchJob"), "spec.priority") == 7
     (await user(*run, "--gpus", "h200:1", "true")).refused("'h200'", "a100, h100")
     name = (await kubectl.list("Secret"))[0]["metadata"]["name"]
     token = {"kubernetes.io/service-account.name": "default"}
