@@ -111,6 +111,12 @@ async def test_a_user_can_use_every_command(muster, kubectl, kubelets, become, t
         asked = [await shell.start(*words) for words in (["why", "mine"], ["jobs"], ["queues"])]
         why, jobs, queues = [(await each.ended()).out for each in asked]
         assert ("hold" in why, "mine" in jobs, "team" in queues) == (True, True, True), asked
+        assert "Held" in (await shell.ok("show", "mine")).out
+        for words in (("jobs", "--since=1d", "--state=held"), ("usage", "-o", "csv")):
+            answer = await shell.ok(*words)
+            assert "keeps no history" in answer.err
+            assert ("mine" if words[0] == "jobs" else "queue,useful,") in answer.out
+        assert ",team,team," in (await shell.ok("queues", "-o", "csv")).out
         await shell.ok("resume", "mine")
         await kubelets.running("mine")
         await dashboard.shows("http://")

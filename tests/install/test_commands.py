@@ -13,11 +13,12 @@ from muster.api.installation import names as installation
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
+from muster.controller.aggregation import registration
 from muster.controller.http import listening
 from muster.controller.webhook import certs
 from muster.install import apply as install_apply
 from muster.install import gates
-from muster.install.manifests import release
+from muster.install.manifests import deployment, release
 from muster.install.manifests.values import Values
 from muster.install.uninstall import FINALIZERS
 from muster.kube import kubeconfig
@@ -134,10 +135,19 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     await kubectl.create(*finalized, pytorch_job(), manifests.job("unqueued", queue=None))
     with pytest.raises(CommandError, match=r"2 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
+    api = registration.Endpoint(Key("batch", installation.NAME), deployment.API_PORT)
+    await registration.register(client, installation.HISTORY, api, [])
+    ports = dig(second["Service", "muster"], "spec.ports")
+    assert {"name": "api", "port": api.port, "targetPort": "api", "protocol": "TCP"} in ports
     proxy.requests.clear()
 
     await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
 
+    assert not [
+        each
+        for each in await client.list(registration.API_SERVICES, Json)
+        if "service" in each["spec"]
+    ]
     assert proxy.writes()[0].path == certs.CONFIGURATIONS.path(*certs.INSTALLED)
     assert await installed(client, "batch") == {}
     left = [(await kubectl.get(name_of(kind), "kept"))["metadata"] for kind in FINALIZERS]

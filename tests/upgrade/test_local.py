@@ -110,5 +110,6 @@ async def test_the_folder_opens_whole(shells, tmp_path):
     # The release put a Volcano Job in another queue than the rest, and order is within a queue.
     line = [name for name, kind in named("waiting").items() if kind != "vcjob"]
     assert [name for name in starts("waiting") if name in line] == line
+    assert "warning" not in (await new.ok("jobs", "--since=1d")).err  # it has gained a history
     logs = Path(new.env["MUSTER_HOME"], "cluster", "logs")
     assert "Traceback" not in (logs / "controller.log").read_text()

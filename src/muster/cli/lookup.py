@@ -124,7 +124,8 @@ def _match(
     """A job's own name comes before an array's."""
     is_glob = bool(_GLOB.search(name))
     fits = re.compile(fnmatch.translate(name)).match if is_glob else name.__eq__
-    named = [] if arrays_only else [job for job in jobs if fits(job.metadata.name)]
+    named = [job for job in jobs if fits(job.metadata.name) or job.metadata.uid == name]
+    named = [] if arrays_only else named
     if len(named) > 1 and not is_glob:
         choices = " or ".join(f"{names.kind_word(type(job))}/{name}" for job in named)
         raise CommandError(f"several jobs are called {name!r}; write {choices}")

@@ -88,9 +88,13 @@ async def _matching(history: History, namespace: str, reference: str) -> list[Jo
     if not records and (lettered := with_letter_first(name)) != name:
         return await _matching(history, namespace, reference.removesuffix(name) + lettered)
     latest = {each.job.name: each for each in sorted(records, key=_in_time)}
-    return sorted(latest.values(), key=lambda record: record.job.name)
+    return sorted(latest.values(), key=_in_order)
 
 
 def _in_time(record: JobRecord) -> tuple[float, float]:
     """A name can be used again within the second that its creation is counted in."""
     return seconds(record.job.created_at), seconds(record.deleted_at) or math.inf
+
+
+def _in_order(record: JobRecord) -> tuple[str, int]:
+    return record.job.array or record.job.name, record.job.array_index or 0

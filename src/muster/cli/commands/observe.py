@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from muster.api.k8s.duration import parse_duration
 from muster.cli.connection import connect
 from muster.cli.follow import many, progress
@@ -20,6 +18,7 @@ from muster.view import tally
 from muster.view.jobs import JobView, State
 
 TIMED_OUT = 124  # as with timeout(1)
+_ENDS = (State.SUCCEEDED, State.FAILED)
 
 
 async def wait(target: Target, references: Sequence[str], timeout: str | None) -> int:
@@ -27,17 +26,20 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
     async with connect(target) as client:
         jobs, records = await find_live_or_deleted(client, references)
         code = await _wait_for(client, jobs, target, timeout, limit) if jobs else 0
-    deleted = [_say_how_it_ended(each.job) for each in records]
-    return code or progress.exit_code(deleted)
+    of_deleted = _report_deleted([each.job for each in records])
+    return code or of_deleted
 
 
-def _say_how_it_ended(deleted: JobView) -> JobView:
-    """As if it had been followed to its end, which a cancelled job does not reach."""
-    if deleted.state is State.CANCELLED or not deleted.ended:
-        print_error(f"{deleted.handle} was deleted before it ended")
-        return replace(deleted, exit_code=None)
-    (print_error if deleted.exit_code else say)(f"{deleted.handle} {progress.sentence(deleted)}")
-    return deleted
+def _report_deleted(views: Sequence[JobView]) -> int:
+    """As if they had been followed to their end, which a cancelled job does not reach."""
+    ended = [view for view in views if view.state in _ENDS]
+    code = progress.exit_code(ended)
+    for line in many.describe(ended):
+        (print_error if code else say)(line)
+    if cancelled := [view for view in views if view.state not in _ENDS]:
+        verb = "were deleted before they" if len(cancelled) > 1 else "was deleted before it"
+        print_error(f"{tally.subject(cancelled)} {verb} ended")
+    return code or int(bool(cancelled))
 
 
 async def _wait_for(

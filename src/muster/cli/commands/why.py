@@ -25,14 +25,15 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
 from muster.view.queue_order import QueueOrder, queue_orders
-from muster.view.why import Topic, Why, explain
+from muster.view.why import Topic, Why, explain, explain_record
 
 
 async def why(target: Target, reference: str, output: Format) -> int:
     async with connect(target) as client:
         jobs, records = await find_live_or_deleted(client, [reference])
         live = await _look_up(client, jobs)
-        answers = await _explain(client, live) + [Why(each.job, None, ()) for each in records]
+        answers = await _explain(client, live)
+        answers += (explain_record(each.job, each.attempts, time.time()) for each in records)
         excerpt = ""
         if len(answers) == 1 and output is not Format.JSON:
             attempts = attempts_of(*live[0]) if live else records[0].attempts
