@@ -91,6 +91,25 @@ def test_what_holds_up_pods(pods, state, reason):
 
 
 @pytest.mark.parametrize(
+    ("state", "seconds", "shown"),
+    [
+        ({"waiting": {"reason": "CrashLoopBackOff"}}, None, ("Starting", 0)),
+        ({"running": {"startedAt": "2030-01-01T00:00:00Z"}}, 5, ("Starting", 0)),
+        ({"running": {"startedAt": "2030-01-01T00:00:00Z"}}, 60, ("Running", 1)),
+    ],
+)
+def test_a_crash_loop_does_not_count_as_running(state, seconds, shown):
+    last = {"terminated": {"exitCode": 3}}
+    crashing = {"name": "main", "state": state, "lastState": last, "restartCount": 4}
+    now = seconds and 1_893_456_000 + seconds
+    pods = [pod(0, "Running", containerStatuses=[crashing])]
+    view = view_job(job(), workload(**ADMITTED), pods, now)
+    assert (view.state, view.pods.running) == shown
+    reason = "it is in a crash loop, restarted 4 times: rank 0 exited with code 3"
+    assert view.reason == (None if view.pods.running else reason)
+
+
+@pytest.mark.parametrize(
     ("pods", "code", "reason"),
     [
         ([exited(0, 9, 2), exited(1, 1, 1)], 1, "rank 1 exited with code 1"),

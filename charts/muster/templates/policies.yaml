@@ -2,6 +2,69 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-submitters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - UPDATE
+    - apiGroups:
+      - batch.volcano.sh
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - UPDATE
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - '*'
+      resources:
+      - pytorchjobs
+      - tfjobs
+      - xgboostjobs
+      - jaxjobs
+      - paddlejobs
+      - mpijobs
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: 'object.metadata.?annotations[?''muster/submitted-by''].hasValue() && object.metadata.?annotations[?''muster/submitted-by''] != (oldObject == null ? optional.of(request.userInfo.username) : oldObject.metadata.?annotations[?''muster/submitted-by''])'
+  validations:
+  - expression: 'false'
+    message: muster writes the annotation muster/submitted-by; take it out of the manifest
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-submitters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-submitters
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-workloads
   labels:
     app.kubernetes.io/name: muster

@@ -388,6 +388,15 @@ rules:
   verbs:
   - delete
 - apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicybindings
+  resourceNames:
+  - muster-submitters
+  - muster-submitters-with-crds
+  verbs:
+  - get
+- apiGroups:
   - apiregistration.k8s.io
   resources:
   - apiservices

@@ -160,3 +160,57 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/volcano-updates
+- name: submitter.jobs.muster.local
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - '*'
+    resources:
+    - jobs
+    operations:
+    - CREATE
+    - UPDATE
+  - apiGroups:
+    - batch.volcano.sh
+    apiVersions:
+    - '*'
+    resources:
+    - jobs
+    operations:
+    - CREATE
+    - UPDATE
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - '*'
+    resources:
+    - pytorchjobs
+    - tfjobs
+    - xgboostjobs
+    - jaxjobs
+    - paddlejobs
+    - mpijobs
+    operations:
+    - CREATE
+    - UPDATE
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: needs-muster
+    expression: 'object.metadata.?annotations[?''muster/submitted-by''] != (oldObject == null ? optional.of(request.userInfo.username) : oldObject.metadata.?annotations[?''muster/submitted-by''])'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/submitters

@@ -18,7 +18,9 @@ from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
 from muster.core.model.gpus import GPU
 from muster.core.model.resources import format_quantity, total
+from muster.install import apply as install_apply
 from muster.install.crds import install_crds
+from muster.integrations.registry import policies_with_crds
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
 from muster.kube.resource import NODES, Key, resource_of
@@ -76,6 +78,7 @@ def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
 
 
 async def _prepare(client: Client) -> None:
+    await install_apply.apply(client, policies_with_crds())
     await install_crds(client)
     groups = fitting_quota(await client.list(NODES, Json))
     fitted = {"annotations": {keys.FITTED_QUOTA: msgspec.json.encode(groups).decode()}}

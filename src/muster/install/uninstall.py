@@ -26,7 +26,7 @@ from muster.install.manifests.values import Values
 from muster.install.objects import delete_if_exists, delete_if_ours, list_if_served
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
+from muster.integrations.registry import DEFINED_KINDS, INTEGRATIONS, JOB_KINDS, policies_with_crds
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.informer import key_of
@@ -155,5 +155,5 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
 
 async def delete_the_rest(client: Client, namespace: str) -> None:
     """The namespace stays, since it may hold an admin's own objects."""
-    for manifest in reversed(release.manifests(namespace, Values())):
+    for manifest in reversed([*policies_with_crds(), *release.manifests(namespace, Values())]):
         await delete_if_ours(client, *install_apply.address(manifest))

@@ -8,6 +8,12 @@ import msgspec
 from muster.api.k8s.meta import Json, Model
 
 _T = TypeVar("_T")
+# For a webhook without which the request goes on, if muster does not answer.
+OPTIONAL: Json = {"failurePolicy": "Ignore", "timeoutSeconds": 3}
+
+
+class UserInfo(Model):
+    username: str = ""
 
 
 class Request(Model, Generic[_T]):
@@ -15,6 +21,7 @@ class Request(Model, Generic[_T]):
     object: _T
     old_object: _T | None = None
     namespace: str = ""
+    user_info: UserInfo = msgspec.field(default_factory=UserInfo)
 
 
 class Review(Model, Generic[_T]):

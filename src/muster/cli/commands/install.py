@@ -25,9 +25,9 @@ from muster.integrations.batch import job as batch
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS, policies_with_crds
 from muster.kube.client import Client
-from muster.kube.errors import Malformed
+from muster.kube.errors import Forbidden, Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
 from muster.migration.rollback import delete_crd_policy, restore_cohort_names
@@ -86,12 +86,22 @@ async def install(
         if values:
             await _deploy(client, namespace, values, seconds)
             return 0
+        await _guard_submitters(client)
     if kueue_settings:
         warn(
             f"give the controller Kueue's settings: {msgspec.json.encode(kueue_settings).decode()}"
         )
     say(f"installed {len(defined)} CRDs. Jobs will start once `muster controller` is running.")
     return 0
+
+
+async def _guard_submitters(client: Client) -> None:
+    """An installation has a policy of its own for that."""
+    try:
+        if not await install_apply.find(client):
+            await install_apply.apply(client, policies_with_crds())
+    except Forbidden as error:
+        warn(f"jobs will not show who submitted them, as that takes an admission policy: {error}")
 
 
 def _require_cluster(target: Target) -> None:
@@ -145,6 +155,8 @@ def _print_manifests(namespace: str, values: Values | None, unmanaged: Sequence[
     manifests = [crd.definition(kind) for kind in DEFINED_KINDS if kind not in theirs]
     if values:
         manifests += [release.namespace_of(namespace), *release.manifests(namespace, values)]
+    else:
+        manifests += policies_with_crds()
     print(release.as_yaml(manifests), end="")
 
 

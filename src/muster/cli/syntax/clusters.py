@@ -56,7 +56,9 @@ async def install(
     timeout: Annotated[
         str, Option(metavar="DURATION", help="How long to wait for its pods; 0s for not at all.")
     ] = "5m",
-    crds_only: Annotated[bool, Option("--crds-only", help="Install only the CRDs.")] = False,
+    crds_only: Annotated[
+        bool, Option("--crds-only", help="Install the CRDs, and no controller.")
+    ] = False,
     take_over: Annotated[
         bool,
         Option(

@@ -9,6 +9,7 @@ from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.controller.jobs.events import emit_for_action
 from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
+from muster.controller.state.submitters import Submitters
 from muster.core.model.admission import Admission, EvictionReason
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
@@ -28,6 +29,7 @@ class ActionWriter:
         self._writer = manager.writer
         self._events = manager.events
         self._clock = manager.clock
+        self._submitters = Submitters(manager.client, manager.clock)
         self._raised_at = manager.tracebacks.raised_at
 
     async def apply(
@@ -40,7 +42,8 @@ class ActionWriter:
         """The objects are as they were when the action was chosen."""
         if job and isinstance(action, actions.CreateWorkload):
             key = Key(job.metadata.namespace, kueue.workload_name(job))
-            body = workload_builder.create(job, self._workloads.pod_defaults)
+            submitter = await self._submitters.of(job)
+            body = workload_builder.create(job, self._workloads.pod_defaults, submitter)
             await self._writer.create(Workload, key, body)
         elif job and isinstance(action, actions.JobAction):
             await self._write_job(action, job, workload)

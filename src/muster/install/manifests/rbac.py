@@ -13,7 +13,7 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
-from muster.integrations import webhooks
+from muster.integrations import submitters, webhooks
 from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
 
 GROUP = "rbac.authorization.k8s.io"
@@ -23,6 +23,7 @@ LOG_READER = "muster-log-reader"
 
 _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
+_POLICY_BINDINGS = "validatingadmissionpolicybindings.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
 API_SERVICES = "apiservices.apiregistration.k8s.io"
 _API_SERVICE_NAMES = [*map(installation.api_service, installation.AGGREGATED)]
@@ -119,6 +120,8 @@ def controller() -> list[Json]:
         # Each replica publishes its certificate, and removes the webhook of an outside controller.
         *allow("get patch", WEBHOOKS, named=[installation.WEBHOOK]),
         *allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
+        # To learn since when the name of a job's submitter can be trusted.
+        *allow("get", _POLICY_BINDINGS, named=submitters.POLICIES),
         # The aggregated APIs: their registration, which this role owns, and their callers' rights.
         *allow("get create patch delete", API_SERVICES, named=_API_SERVICE_NAMES),
         *allow("get", f"clusterroles.{GROUP}", named=[installation.CONTROLLER]),

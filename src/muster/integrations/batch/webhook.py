@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from muster.api.k8s.admission_review import Mutation, Request, add
+from msgspec.structs import replace
+
+from muster.api.k8s.admission_review import OPTIONAL, Mutation, Request, add
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
+from muster.integrations import submitters
 from muster.integrations.batch import job as batch
 from muster.integrations.batch import ownership, reapply
 from muster.integrations.batch.expressions import (
@@ -20,9 +23,6 @@ from muster.integrations.batch.expressions import (
     was_started,
 )
 from muster.integrations.integration import NamespaceQueues, Webhook
-
-# For a webhook without which the request goes on, if muster does not answer.
-_OPTIONAL: Json = {"failurePolicy": "Ignore", "timeoutSeconds": 3}
 
 
 def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
@@ -102,7 +102,7 @@ def _create_registrations() -> list[Json]:
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
-    return [every_job | _OPTIONAL | _on_jobs("CREATE"), suspend | _on_jobs("CREATE")]
+    return [every_job | OPTIONAL | _on_jobs("CREATE"), suspend | _on_jobs("CREATE")]
 
 
 def _update_registrations() -> list[Json]:
@@ -121,7 +121,7 @@ def _update_registrations() -> list[Json]:
         "name": "reapply.jobs.muster.local",
         "matchConditions": _when(f"!({by_muster}) && ({names_a_queue}) && ({may_revert})"),
     }
-    return [keep_running | _on_jobs("UPDATE"), applied_again | _OPTIONAL | _on_jobs("UPDATE")]
+    return [keep_running | _on_jobs("UPDATE"), applied_again | OPTIONAL | _on_jobs("UPDATE")]
 
 
 def _ownership_registrations() -> list[Json]:
@@ -129,11 +129,16 @@ def _ownership_registrations() -> list[Json]:
         "name": "ownership.jobs.muster.local",
         "matchConditions": _when(ownership.MAY_CONFLICT),
     }
-    return [disown | _OPTIONAL | _on_jobs("UPDATE")]
+    return [disown | OPTIONAL | _on_jobs("UPDATE")]
 
 
 def _mutate_new(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:
-    return Mutation(list(at_creation(request.object, queues)))
+    """It names the submitter too, which spares each Job a call of the webhook for that."""
+    annotations = submitters.annotations_for(request)
+    job = replace(
+        request.object, metadata=replace(request.object.metadata, annotations=annotations)
+    )
+    return Mutation([add("/metadata/annotations", annotations), *at_creation(job, queues)])
 
 
 def _mutate_update(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:

@@ -68,11 +68,13 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
-def create(job: GenericJob, defaults: PodDefaults) -> Json:
+def create(job: GenericJob, defaults: PodDefaults, submitter: str = "") -> Json:
     """The manifest of a new Workload for the job."""
     meta, workload = job.metadata, desired(job, defaults)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
     annotations = {keys.SUBMITTED: submitted}
+    if submitter:
+        annotations[keys.SUBMITTED_BY] = submitter
     if ignored := job.ignored_fields():
         annotations[keys.IGNORED_FIELDS] = warning(ignored)
     return {
