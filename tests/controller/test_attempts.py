@@ -42,9 +42,12 @@ async def test_every_attempt_is_remembered_under_the_number_that_its_pods_had(
                 (p for p in running if p["metadata"]["annotations"][keys.ATTEMPT] == wanted), None
             )
 
-        return await until(probe, f"attempt {attempt} of {name}")
+        return await until(probe, lambda: f"attempt {attempt} of {name}: {kubelets.live(name)}")
 
-    await kubectl.evict((await pod_of("plain", 1))["metadata"]["name"])
+    kubelets.slow_to_stop.add("plain")
+    await kubectl.evict(drained := (await pod_of("plain", 1))["metadata"]["name"])
+    await kubectl.until("Pod", drained, lambda pod: not dig(pod, "metadata.finalizers"))
+    kubelets.let_go("plain")
     await kubelets.exit(await pod_of("train", 1), 139)
     await pod_of("plain", 2), await pod_of("train", 2)
     await kubectl.create(job("urgent", cpu=2, priority="high"))

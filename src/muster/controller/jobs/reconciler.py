@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
+from muster.controller.jobs.attempts import AttemptObserver
 from muster.controller.jobs.corrections import Corrections
 from muster.controller.jobs.outcomes import OutcomeKeeper
 from muster.controller.jobs.pod_summaries import PodSummarizer
@@ -30,7 +31,7 @@ from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.attempts import has_news, present_attempt, stored_attempts
+from muster.integrations.workload.attempts import present_attempt
 
 
 class JobReconciler:
@@ -49,7 +50,8 @@ class JobReconciler:
         self._gates = GateOpener(manager, nodes)
         self._corrections = Corrections(manager)
         self._outcomes = OutcomeKeeper(manager)
-        self._action_writer = ActionWriter(manager)
+        self._attempts = AttemptObserver(manager)
+        self._action_writer = ActionWriter(manager, self._attempts)
         self._refusals = Refusals(manager.events, manager.clock)
         self._refused = RefusedJobs(manager.workloads, self._action_writer)
 
@@ -92,8 +94,8 @@ class JobReconciler:
             assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
             managed = self._observer.observe(job, info, assumed, now)
             store_state = self._pod_reconciler.sync_status(managed, has_workload=info is not None)
-        yield store_state or self._record_attempts(job, workload, info)
-        yield self._deleter.untrack_disrupted(job)
+        yield store_state or self._deleter.untrack_disrupted(job)
+        yield self._record_attempts(job_uid, job, workload, info)
         if info and info.owner.gone:
             yield self._deleter.delete_gated(job_uid)
         yield from filter(None, map(self._delete_copy, workloads[1:]))
@@ -143,13 +145,12 @@ class JobReconciler:
         return Operation("ReadTracebacks", partial(self._tracebacks.read, unread))
 
     def _record_attempts(
-        self, job: GenericJob | None, workload: Workload | None, info: WorkloadInfo | None
+        self, uid: str, job: GenericJob | None, workload: Workload | None, info: WorkloadInfo | None
     ) -> Operation | float:
-        """It can wait for a managed job, whose own status has it. Others' pods may soon be gone."""
-        if not (job and workload and info and info.charged) or job.progress().outcome:
-            return math.inf
-        attempts = self._action_writer.attempts(job, workload)
-        if not has_news(attempts, stored_attempts(job, workload)):
+        """It can wait for a managed job, whose own status has it. Others' next pods need it."""
+        is_at_work = job and info and info.charged and not job.progress().outcome
+        if not (job and workload and is_at_work and self._attempts.has_news(job, workload)):
+            self._attempts.forget(uid)
             return math.inf
         record = self._operation(actions.RecordAttempts(), job, workload, info)
         return replace(record, low_priority=isinstance(job, ManagedJob))

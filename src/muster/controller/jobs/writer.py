@@ -4,8 +4,8 @@ from muster import keys
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
-from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import Workload, WorkloadStatus
+from muster.controller.jobs.attempts import AttemptObserver
 from muster.controller.jobs.events import emit_for_action
 from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
@@ -17,20 +17,20 @@ from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import attempt_status
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.attempts import attempts_of, highest_begun, present_attempt
+from muster.integrations.workload.attempts import highest_begun, present_attempt
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
 
 class ActionWriter:
-    def __init__(self, manager: Manager) -> None:
+    def __init__(self, manager: Manager, attempts: AttemptObserver) -> None:
         self._informers = manager.informers
         self._workloads = manager.workloads
         self._writer = manager.writer
         self._events = manager.events
         self._clock = manager.clock
         self._submitters = Submitters(manager.client, manager.clock)
-        self._raised_at = manager.tracebacks.raised_at
+        self._attempts = attempts
 
     async def apply(
         self,
@@ -73,10 +73,6 @@ class ActionWriter:
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
             await self._writer.dry_run(job, self._start(job, workload, action.admission))
-
-    def attempts(self, job: GenericJob | None, workload: Workload) -> tuple[Attempt, ...]:
-        pods = self._informers.pods_by_job[workload.job_uid]
-        return attempts_of(job, workload, pods, self._raised_at)
 
     async def annotate_refusal(self, job: GenericJob, text: str | None) -> None:
         patch = conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
@@ -146,7 +142,9 @@ class ActionWriter:
         now, pods = self._clock(), self._informers.pods_by_job[workload.job_uid]
         status = workload_status.after(action, workload, info, self._local_queue(workload), now)
         begun = highest_begun(job, pods)
-        attempts = attempt_status.after(action, self.attempts(job, workload), info, begun, now)
+        attempts = attempt_status.after(
+            action, self._attempts.attempts(job, workload), info, begun, now
+        )
         status.muster = attempt_status.store(status.muster, workload, attempts)
         return status
 
