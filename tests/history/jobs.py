@@ -24,7 +24,9 @@ def at(hour):
 
 
 def attempt(admitted, started=None, ended=None, cause=None, *, number=1, gpus=1, **more):
-    return Attempt(number, at(admitted), at(started), at(ended), cause, gpus=gpus, **more)
+    return Attempt(
+        number, at(admitted), at(started), ended_at=at(ended), cause=cause, gpus=gpus, **more
+    )
 
 
 def change(

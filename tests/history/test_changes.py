@@ -7,7 +7,7 @@ from muster.core.model.causes import Cause
 from muster.history.changes import VANISHED, merge, vanished
 from muster.history.log_copies import GAP, merge_log
 from muster.history.records import Usage, UsageQuery
-from muster.history.usage import usage_of
+from muster.history.usage import series_of, usage_of
 from muster.view.jobs import State
 from tests.history.jobs import at, attempt, change, clock, lines, log
 
@@ -72,10 +72,18 @@ def test_how_a_job_ended_outlasts_its_workload():
     assert (record.job, record.deleted_at) == (failed.record.job, at(7))
 
 
+def test_a_job_that_is_deleted_as_it_fails_is_not_taken_for_cancelled():
+    last = attempt(1, 1, 2, Cause.CANCELLED)
+    record = merged(change("a", State.FAILED, last, deleted=2, cause=Cause.CRASHED)).record
+    assert (record.job.state, record.attempts[0].cause) == (State.FAILED, Cause.CRASHED)
+
+
 def test_a_job_that_vanished_ends_when_it_was_last_seen():
     record = vanished(merged(change("a", State.RUNNING, attempt(1, 1))), clock(4)).as_of(clock(9))
     assert (record.job.cause, record.job.reason) == (Cause.UNKNOWN, VANISHED)
     assert (record.attempts[0].ended_at, record.job.time_used) == (at(4), 3 * 3600)
+    workload = change("a", State.WAITING, attempt(1, 1, 2, Cause.SUCCEEDED), deleted=3)
+    assert merged(workload._replace(jobless=True)).record.job.state is State.SUCCEEDED
     ended = merged(change("a", State.SUCCEEDED, ended=2))
     assert vanished(ended, clock(4)).record.job == ended.record.job
 
@@ -86,7 +94,8 @@ def test_a_job_that_vanished_ends_when_it_was_last_seen():
         (State.SUCCEEDED, [attempt(2, 3, 5, Cause.SUCCEEDED, gpus=8)], (16, 8, 0, 0)),
         (State.WAITING, [PREEMPTED], (0, 1, 2, 0)),
         (State.HELD, [attempt(2, 3, 5, Cause.HELD)], (2, 1, 0, 0)),
-        (State.WAITING, [attempt(2, None, 5, Cause.CANNOT_START)], (0, 0, 0, 3)),
+        (State.WAITING, [attempt(2, None, 5, Cause.CANNOT_START, stopped_at=at(4))], (0, 2, 0, 1)),
+        (State.STOPPING, [attempt(2, 3, None, Cause.PREEMPTED, stopped_at=at(7))], (0, 1, 4, 3)),
         (State.FAILED, [attempt(2, None, 3, Cause.CRASHED)], (0, 0, 1, 0)),
         (State.FAILED, [attempt(2, 2, 5, Cause.TIMED_OUT)], (0, 0, 3, 0)),
         (State.WAITING, [attempt(2, 2, 5, Cause.TIMED_OUT)], (3, 0, 0, 0)),
@@ -102,6 +111,16 @@ def test_a_job_that_vanished_ends_when_it_was_last_seen():
 def test_each_gpu_hour_of_the_period_is_of_one_kind(state, attempts, hours):
     record = change("a", state, *attempts).record
     assert usage_of([record], UsageQuery(at(1)), clock(10)) == [Usage("team", *hours)]
+
+
+def test_a_series_has_every_bucket_with_its_part_of_each_attempt():
+    jobs = [
+        change("a", State.SUCCEEDED, attempt(1.5, 1.5, 7, Cause.SUCCEEDED, gpus=2)).record,
+        change("b", State.RUNNING, attempt(4, 4)).record,
+    ]
+    series = series_of(jobs, UsageQuery(at(-1)), 7200, clock(10.5))
+    spent = {each.start: sum(row.useful for row in each.usage) for each in series}
+    assert spent == {at(-2): 0, at(0): 1, at(2): 4, at(4): 6, at(6): 4, at(8): 2, at(10): 0.5}
 
 
 @pytest.mark.parametrize(

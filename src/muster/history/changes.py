@@ -4,7 +4,7 @@ The cluster forgets: it has only the present wait reason, and only the last atte
 adds to its entry. Merging the same change twice gives what merging it once does.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from muster.core.model.wait_reason import WaitCode
 from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.attempts import attempts_of
-from muster.view.jobs import PENDING, State, view_job
+from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.queue_order import Routes, route
 
 MOST_ATTEMPTS = 1000  # in one record; older ones still count in the usage
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
     def as_of(self, now: float) -> JobRecord:
         """The record, with the wait or the attempt that still goes on counted up to now."""
         record = self._waited_until(Wait("", seconds(self.record.ended_at) or now)).record
-        running = sum(each.seconds(now) for each in record.attempts if not each.ended_at)
+        running = sum(each.seconds(now) for each in record.attempts if _is_at_work(each))
         return replace(record, job=replace(record.job, time_used=record.job.time_used + running))
 
     def _waited_until(self, then: Wait) -> "Entry":
@@ -112,7 +112,7 @@ def merge(stored: Entry | None, change: Change) -> Entry:
     knew_more = old.job.ended and old.job.finished_at and not new.job.finished_at
     base = old if change.jobless or (new.job.ended and knew_more) else new
     if change.jobless and not base.job.ended:
-        base = replace(base, job=replace(base.job, reason=VANISHED))
+        base = replace(base, job=_unseen_end(base.job, attempts))
     record = replace(
         base,
         cluster_queue=base.cluster_queue or new.cluster_queue,
@@ -133,9 +133,17 @@ def vanished(stored: Entry, last_seen: float) -> Entry:
     record, job = stored.record, stored.record.job
     at = record.deleted_at or moment(max(last_seen, seconds(job.created_at)), exact=True)
     if not job.ended:
-        job = replace(job, reason=VANISHED)
+        job = _unseen_end(job, record.attempts)
     record = _deleted(replace(record, job=job, deleted_at=at), at, settled=True)
     return Entry(record, stored.wait)
+
+
+def _unseen_end(job: JobView, attempts: Sequence[Attempt]) -> JobView:
+    """Of an attempt's causes, only a success proves that the job ended with it."""
+    if not (attempts and attempts[-1].cause is Cause.SUCCEEDED):
+        return replace(job, reason=VANISHED)
+    ending = {"state": State.SUCCEEDED, "cause": Cause.SUCCEEDED, "exit_code": 0}
+    return replace(job, wait=None, reason=None, finished_at=attempts[-1].ended_at, **ending)
 
 
 def _deleted(record: JobRecord, at: datetime, *, settled: bool) -> JobRecord:
@@ -155,9 +163,13 @@ def _deleted(record: JobRecord, at: datetime, *, settled: bool) -> JobRecord:
             reserved=False,
             cause=Cause.UNKNOWN if unseen else Cause.CANCELLED,
         )
+    if attempts and attempts[-1].cause is Cause.CANCELLED and job.cause is not Cause.UNKNOWN:
+        # A job can be deleted so soon after its end that its Workload is told only of the deletion.
+        attempts = (*attempts[:-1], replace(attempts[-1], cause=job.cause or Cause.CANCELLED))
     if settled and attempts and not attempts[-1].ended_at:
         last = _ended(attempts[-1], job.finished_at or at, job.cause or Cause.UNKNOWN)
-        job = replace(job, time_used=job.time_used + last.seconds(seconds(at)))
+        if _is_at_work(attempts[-1]):
+            job = replace(job, time_used=job.time_used + last.seconds(seconds(at)))
         attempts = (*attempts[:-1], last)
     return replace(record, job=job, attempts=attempts)
 
@@ -172,8 +184,14 @@ def _one_at_a_time(attempts: Iterable[Attempt]) -> tuple[Attempt, ...]:
     return tuple(found)
 
 
+def _is_at_work(attempt: Attempt) -> bool:
+    """Such an attempt is not yet in a stored `time_used`."""
+    return not (attempt.stopped_at or attempt.ended_at)
+
+
 def _ended(attempt: Attempt, at: datetime, cause: Cause) -> Attempt:
-    latest = max(filter(None, (at, attempt.admitted_at, attempt.started_at)), key=seconds)
+    known = at, attempt.admitted_at, attempt.started_at, attempt.stopped_at
+    latest = max(filter(None, known), key=seconds)
     return replace(attempt, ended_at=latest, cause=attempt.cause or cause)
 
 

@@ -68,7 +68,7 @@ class Usage(Struct, frozen=True):
     useful: float = 0.0  # running, in an attempt that succeeded, goes on, or its user stopped
     starting: float = 0.0  # from the admission until all the pods ran
     lost: float = 0.0  # running, in an attempt that failed, was preempted, or lost a machine
-    idle: float = 0.0  # in an attempt that ended before all its pods had run
+    idle: float = 0.0  # from when its work ended, or it was told to stop, until the quota was free
 
     @property
     def total(self) -> float:

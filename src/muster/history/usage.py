@@ -63,15 +63,13 @@ def _periods(
 ) -> Iterator[tuple[str, float, float, float | None]]:
     admitted, ended = seconds(attempt.admitted_at), seconds(attempt.ended_at) or math.inf
     started = seconds(attempt.started_at) or (admitted if attempt.cause in _RAN else math.inf)
-    resized = seconds(attempt.resized_at) or admitted
-    edges = {edge for edge in (admitted, started, resized, ended) if admitted <= edge <= ended}
-    for start, end in pairwise(sorted(edges)):
-        if start >= started:
-            # A job that is queued again at its time limit is one that saves its work.
-            goes_on = attempt.cause is Cause.TIMED_OUT and not is_last
-            kind = Kind.USEFUL if goes_on or attempt.cause in _NOT_LOST else Kind.LOST
-        else:
-            kind = Kind.IDLE if attempt.ended_at and started == math.inf else Kind.STARTING
+    stopped, resized = seconds(attempt.stopped_at) or ended, seconds(attempt.resized_at) or admitted
+    # A job that is queued again at its time limit is one that saves its work.
+    goes_on = attempt.cause is Cause.TIMED_OUT and not is_last
+    running = Kind.USEFUL if goes_on or attempt.cause in _NOT_LOST else Kind.LOST
+    edges = {admitted, started, resized, stopped, ended}
+    for start, end in pairwise(sorted(edge for edge in edges if admitted <= edge <= ended)):
+        kind = Kind.IDLE if start >= stopped else running if start >= started else Kind.STARTING
         # Of the sizes before its last, only the sum is known.
         before = start < resized
         gpus = attempt.gpu_seconds_until_resized / (resized - admitted) if before else attempt.gpus
@@ -99,9 +97,11 @@ class Sums:
                 "ask for a longer step or a shorter period"
             )
         self._buckets = defaultdict[float, dict[str, dict[str, float]]](dict)
+        # Whole buckets, as changes in the GPUs held, so that a long period costs no more.
+        self._steps = defaultdict[float, dict[tuple[str, str], float]](lambda: defaultdict(float))
 
     def add(self, at: float, name: str, kind: str, gpu_seconds: float) -> None:
-        bucket = self._buckets[at // self.step * self.step if self.step else 0]
+        bucket = self._buckets[self._bucket(at)]
         kinds = bucket.setdefault(name, {})
         kinds[kind] = kinds.get(kind, 0.0) + gpu_seconds
 
@@ -109,9 +109,16 @@ class Sums:
         self, name: str, kind: str, gpus: float, start: float, end: float | None
     ) -> None:
         start, end = max(start, self.since), self.until if end is None else min(end, self.until)
-        if start < end:
-            for _, first, last in cut(start, end, self.step) if self.step else [(0, start, end)]:
-                self.add(first, name, kind, gpus * (last - first))
+        if start >= end:
+            return
+        first, last = self._bucket(start), self._bucket(end)
+        if not self.step or first == last:
+            self.add(start, name, kind, gpus * (end - start))
+            return
+        self.add(first, name, kind, gpus * (first + self.step - start))
+        self.add(last, name, kind, gpus * (end - last))
+        self._steps[first + self.step][name, kind] += gpus
+        self._steps[last][name, kind] -= gpus
 
     def totals(self, bucket: float = 0) -> list[Usage]:
         rows = (
@@ -122,8 +129,17 @@ class Sums:
 
     def series(self) -> list[UsagePoint]:
         """Every bucket that overlaps the period, also an empty one."""
-        starts = (start for start, _, _ in cut(self.since, self.until, self.step or 1))
-        return [UsagePoint(moment(start), self.totals(start)) for start in starts]
+        points, held, step = [], defaultdict[tuple[str, str], float](float), self.step or 1
+        for start, _, _ in cut(self.since, self.until, step):
+            for key, change in self._steps.pop(start, {}).items():
+                held[key] += change
+            for (name, kind), gpus in held.items():
+                self.add(start, name, kind, gpus * step)
+            points.append(UsagePoint(moment(start), self.totals(start)))
+        return points
+
+    def _bucket(self, at: float) -> float:
+        return at // self.step * self.step if self.step else 0
 
 
 def usage_of(records: Iterable[JobRecord], query: UsageQuery, now: float) -> list[Usage]:

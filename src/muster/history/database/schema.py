@@ -16,11 +16,11 @@ from sqlalchemy import (
     column,
 )
 
-LONGEST_KEY = 512  # characters; PostgreSQL refuses an index entry of over 2,704 bytes
+LONGEST_KEY = 512  # bytes; PostgreSQL refuses an index entry of over 2,704
 
 metadata = MetaData()
 
-# Only what a listing filters by, so that even a filter that no index serves reads little.
+# Only what a listing filters by.
 jobs = Table(
     "jobs",
     metadata,
@@ -35,9 +35,10 @@ jobs = Table(
     Column("ended_at", Double),
     Column("deleted_at", Double),
     Column("version", Text),  # of the objects that it mirrors; null once those are all gone
-    Index("jobs_by_age", "created_at", "uid"),
+    # It has the columns that no other index serves, so that a search by them reads no rows.
+    Index("jobs_by_age", "created_at", "uid", "ended_at", "name", "local_queue", "cluster_queue"),
     Index("jobs_by_namespace", "namespace", "created_at"),
-    Index("jobs_by_name", "name"),
+    Index("jobs_by_name", "name", "namespace", "created_at"),
     Index("jobs_by_user", "user_name", "created_at"),
     Index("jobs_by_state", "state", "created_at"),
     Index("jobs_by_deletion", "deleted_at"),
@@ -122,4 +123,5 @@ progress = Table("progress", metadata, Column("synced_at", Double, nullable=Fals
 
 def as_key(text: str) -> str:
     """A user's text as an indexed column can hold it. The record's JSON keeps it whole."""
-    return text[:LONGEST_KEY].encode(errors="replace").decode().replace("\0", "\ufffd")
+    data = text.replace("\0", "\ufffd").encode(errors="replace")
+    return data[:LONGEST_KEY].decode(errors="ignore")

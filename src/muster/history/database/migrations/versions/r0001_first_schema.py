@@ -38,9 +38,13 @@ def upgrade() -> None:
         sa.Column("version", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("uid"),
     )
-    op.create_index("jobs_by_age", "jobs", ["created_at", "uid"])
+    op.create_index(
+        "jobs_by_age",
+        "jobs",
+        ["created_at", "uid", "ended_at", "name", "local_queue", "cluster_queue"],
+    )
     op.create_index("jobs_by_deletion", "jobs", ["deleted_at"])
-    op.create_index("jobs_by_name", "jobs", ["name"])
+    op.create_index("jobs_by_name", "jobs", ["name", "namespace", "created_at"])
     op.create_index("jobs_by_namespace", "jobs", ["namespace", "created_at"])
     op.create_index("jobs_by_state", "jobs", ["state", "created_at"])
     op.create_index("jobs_by_user", "jobs", ["user_name", "created_at"])
