@@ -289,8 +289,10 @@ _AWAITING_CONTROLLER = _Status(State.WAITING, "waiting for the controller to get
 
 
 def _is_just_ungated(job: GenericJob, workload: Workload) -> bool:
-    was_gated = workload.status.muster.wait == WaitCode.GATED.value
-    return was_gated and kueue.GATED_BY not in job.metadata.annotations
+    """`muster run` has sent its files, and the controller has yet to notice."""
+    annotations, wait = job.metadata.annotations, workload.status.muster.wait
+    is_sent = keys.UPLOADS in annotations and kueue.GATED_BY not in annotations
+    return is_sent and wait == WaitCode.GATED.value
 
 
 def _pending_status(workload: Workload) -> _Status:
