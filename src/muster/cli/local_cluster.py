@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -38,16 +38,7 @@ async def start(
 ) -> Cluster:
     if not cluster.is_up():
         say("starting the local cluster")
-    controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]
-    controller += ["--history", str(cluster.history())]
-    controller += ["--config", str(config)] if config else []
-    started = await cluster.up(
-        nodes=nodes,
-        gpus_per_node=gpus_per_node,
-        binaries=binaries,
-        controller=[*controller, "--kubeconfig", str(cluster.kubeconfig())],
-        prepare=_prepare,
-    )
+    started = await start_quietly(nodes, gpus_per_node, binaries, config, say)
     shape = counted(started.nodes, "node")
     if gpus := sum(started.gpus):
         pretend = f" ({started.pretend_gpus} pretend)" if started.pretend_gpus else ""
@@ -58,6 +49,25 @@ async def start(
     if started.warning:
         warn(started.warning)
     return started
+
+
+async def start_quietly(
+    nodes: int | None = None,
+    gpus_per_node: int | None = None,
+    binaries: Path | None = None,
+    config: Path | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Cluster:
+    controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]
+    controller += ["--history", str(cluster.history())]
+    controller += ["--config", str(config)] if config else []
+    return await cluster.up(
+        nodes=nodes,
+        gpus_per_node=gpus_per_node,
+        binaries=binaries,
+        controller=[*controller, "--kubeconfig", str(cluster.kubeconfig())],
+        prepare=functools.partial(_prepare, tell),
+    )
 
 
 @functools.cache  # once a command is enough
@@ -77,7 +87,7 @@ def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
     return [{"coveredResources": RESOURCES, "flavors": [{"name": DEFAULT, "resources": quotas}]}]
 
 
-async def _prepare(client: Client) -> None:
+async def _prepare(tell: Callable[[str], None], client: Client) -> None:
     await install_apply.apply(client, policies_with_crds())
     await install_crds(client)
     groups = fitting_quota(await client.list(NODES, Json))
@@ -95,7 +105,7 @@ async def _prepare(client: Client) -> None:
         patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})
         await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
     elif last_fitted != fitted["annotations"][keys.FITTED_QUOTA]:
-        say(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
+        tell(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
 
 
 async def _allow_other_queues(client: Client) -> None:

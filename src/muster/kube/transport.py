@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from muster import __version__
 from muster.kube.credentials import Credential, Credentials
 from muster.kube.errors import (
     BadConfig,
@@ -27,6 +26,7 @@ from muster.kube.errors import (
 )
 from muster.kube.kubeconfig import Access
 from muster.kube.proxies import SOCKS_SCHEMES
+from muster.version import __version__
 
 CONNECT_TIMEOUT = 5.0
 DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP

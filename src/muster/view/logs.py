@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from muster.api.logs import result
+
 LONGEST_LINE = 4000
 # Colours, cursor movements and window titles.
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
@@ -23,6 +25,9 @@ def log_lines(stamped: bytes) -> list[LogLine]:
         stamp, _, text = line.partition(" ")
         if not stamp[:4].isdecimal():  # the kubelet's own words have none
             stamp, text = "", line
+        text, is_result, _ = text.partition(result.MARK.decode())
+        if is_result and not text:
+            continue
         seen[stamp] += 1
         lines.append(LogLine(f"{stamp}+{seen[stamp]}", _plain(text)))
     return lines

@@ -6,6 +6,7 @@ import time
 
 import typer
 
+from muster.api.logs import result
 from muster.cli.terminal import printable
 
 LONGEST_BUFFERED = 2**16
@@ -54,9 +55,10 @@ class Writer:
     def __init__(self, output: Output, prefix: bytes) -> None:
         self.prefix = prefix
         self._output = output
-        self._buffer = b""
+        self._buffer = self._maybe_result = b""
 
     def write(self, data: bytes) -> None:
+        data, self._maybe_result = result.split_unfinished(self._maybe_result + data)
         data, end = self._buffer + data, 0
         while self.prefix and (line := _LINE.match(data, end)):
             self._output.put(self, line[0])

@@ -13,6 +13,7 @@ from muster.cli.lookup import handle
 from muster.cli.options import Target
 from muster.cli.shell import choice, console, keeper
 from muster.cli.signals import orderly_exit
+from muster.cli.submit import compose
 from muster.cli.submit.creation import Submission, delete_job
 from muster.cli.submit.flags import Flags, spelled
 from muster.cli.submit.report import TERMINAL
@@ -35,10 +36,15 @@ async def run(target: Target, command: Sequence[str], flags: Flags, *, detach: b
         )
     if flags.tty and not console.has_terminal():
         warn("-t has no effect, since the input or an output is not a terminal")
+    title = compose.stem(command) if command else "shell"
     command = command or choice.SHELL
-    prepared = prepare(
-        Request([*keeper.command(), *command], flags._replace(interactive=True)), TERMINAL
+    request = Request(
+        [*keeper.command(), *command],
+        flags._replace(interactive=True),
+        title=title,
+        program=command[0],
     )
+    prepared = prepare(request, TERMINAL)
 
     async with connect(target) as client:
         submission = Submission(client, TERMINAL)

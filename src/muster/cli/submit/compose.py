@@ -58,7 +58,7 @@ def plan(command: Sequence[str], flags: Flags, suffix: str, title: str = "") -> 
         raise CommandError(
             f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script"
         )
-    made_up = f"{naming.slug(title or _stem(command))}-{suffix}"
+    made_up = f"{naming.slug(title or stem(command))}-{suffix}"
     return Plan(
         made_up if flags.name is None else naming.checked(flags.name),
         command,
@@ -73,7 +73,7 @@ def plan(command: Sequence[str], flags: Flags, suffix: str, title: str = "") -> 
     )
 
 
-def _stem(command: Sequence[str]) -> str:
+def stem(command: Sequence[str]) -> str:
     """A job is named after its script if it has one, and else after its program."""
     script = next((word for word in command if re.fullmatch(r"\S+\.(py|sh|R|jl)", word)), None)
     return PurePosixPath(script or command[0]).stem

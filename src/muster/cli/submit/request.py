@@ -21,6 +21,7 @@ class Request(NamedTuple):
     files: Mapping[str, bytes] = {}  # by name; each rank finds them in the folder `FILES`
     annotations: Mapping[str, str] = {}
     title: str = ""  # what a job with no `--name` is named after, if not after its command
+    program: str = ""  # what must be on the PATH of a local job, if not the command's first word
     exports: Sequence[str] = ()  # like `--secret`, but any option overrides these
 
 

@@ -68,7 +68,8 @@ async def draft_command(client: Client, target: Target, prepared: Prepared) -> D
     first, *others = marks = await jobs_of_sweep(client, sweep, plan.name)
     naming.check_length(max((each.name for each in marks), key=len), plan.nodes)
     ports = await host.ports(client)
-    machine = host.describe(plan.command[0], next(ports)) if is_local(client.access) else None
+    program = request.program or plan.command[0]
+    machine = host.describe(program, next(ports)) if is_local(client.access) else None
     body = first.put_on(compose.job(plan._replace(name=first.name), machine))
     item = Item(body, payloads=plan.payloads.all())
     labels = {keys.WORKDIR: digest} if (digest := _workdir_digest(plan)) else {}

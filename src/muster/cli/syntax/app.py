@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from muster import __version__
 from muster.cli.completion import add_name_completion
 from muster.cli.options import Target, with_target_options
 from muster.cli.syntax import check, clusters, jobs, shell, simulate, submitting, ui
+from muster.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -11,13 +11,13 @@ from prometheus_client.core import CounterMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from muster import __version__
 from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics import queues, workloads
 from muster.controller.metrics.labels import QUEUE
 from muster.controller.metrics.recorder import Recorder
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
+from muster.version import __version__
 
 
 class Sources(NamedTuple):

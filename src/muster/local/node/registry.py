@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
 
-from muster import __version__, keys
+from muster import keys
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, NODES, PODS, Json, Key
@@ -16,6 +16,7 @@ from muster.local.node.host import capacity
 from muster.local.node.pod import GPU, Pod
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
+from muster.version import __version__
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Submitting jobs from Python. `muster` itself exports the names that users need."""

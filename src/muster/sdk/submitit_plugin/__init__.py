@@ -1,0 +1,1 @@
+"""A submitit executor: `submitit.AutoExecutor(folder, cluster="muster")`."""
