@@ -18,6 +18,7 @@ from pathlib import Path
 import psutil
 from playwright.async_api import Page, async_playwright
 
+from benchmarks import listing
 from muster.api.kueue.constants import QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.cli.lookup import objects
@@ -103,6 +104,7 @@ def report(what: str, times: Sequence[float]) -> None:
 
 async def run(config: Path, count: int) -> None:
     await fill(config, count)
+    await asyncio.to_thread(listing.main)
     async with async_playwright() as playwright:
         program = shutil.which("chromium")
         browser = await playwright.chromium.launch(executable_path=program, args=QUIET)

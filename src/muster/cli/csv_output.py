@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from muster.api.k8s.meta import seconds
 from muster.cli.terminal import printable
-from muster.core.model.gpus import HOUR, gpus_in
+from muster.core.model.gpus import gpus_in
 from muster.history.records import JobRecord
 from muster.view.queues import QueueView, Quota
 
@@ -46,10 +46,6 @@ def cell(value: object) -> str:
     return _FORMULA.sub(r"\1'", printable(" ".join(str(value).split())))
 
 
-def gpu_hours(record: JobRecord, now: float) -> float:
-    return sum(each.gpu_seconds(now) for each in record.attempts) / HOUR
-
-
 def job_columns(now: float) -> Columns[JobRecord]:
     """The headings are those of a trace. A job that never ran has no duration."""
     return {
@@ -73,7 +69,7 @@ def job_columns(now: float) -> Columns[JobRecord]:
         "attempts": lambda record: record.attempts[-1].number if record.attempts else 0,
         "duration": lambda record: round(record.job.time_used) if record.attempts else None,
         "time_limit": lambda record: record.job.run_time,
-        "gpu_hours": lambda record: gpu_hours(record, now),
+        "gpu_hours": lambda record: record.gpu_hours(now),
         "reason": lambda record: record.job.reason,
     }
 

@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, reader, seconds
 from muster.api.kueue.attempts import Attempt
-from muster.cli.csv_output import gpu_hours
 from muster.cli.tables import Row, amount
 from muster.core.model.gpus import HOUR
 from muster.history.changes import UNKNOWN_WAIT
@@ -61,7 +60,7 @@ def facts(record: JobRecord, now: float) -> Iterator[tuple[str, str]]:
         ("Waited", span(sum(record.waits.values())) + f" ({parts})" * bool(parts)),
         ("Time used", span(job.time_used)),
         ("Time limit", job.run_time and span(job.run_time)),
-        ("GPU-hours", f"{gpu_hours(record, now):.2f}"),
+        ("GPU-hours", f"{record.gpu_hours(now):.2f}"),
     ]
     return ((label, text) for label, text in found if text)
 
@@ -94,7 +93,7 @@ def as_json(record: JobRecord, now: float) -> Json:
     attempts = [
         _whole(each) | {"gpuHours": each.gpu_seconds(now) / HOUR} for each in record.attempts
     ]
-    return _whole(record) | {"attempts": attempts, "gpuHours": gpu_hours(record, now)}
+    return _whole(record) | {"attempts": attempts, "gpuHours": record.gpu_hours(now)}
 
 
 def _whole(value: msgspec.Struct) -> Json:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from muster.api.k8s.meta import seconds
 from muster.cli.errors import CommandError
 from muster.cli.lookup import NoSuchJob, find_jobs, parse_reference
@@ -64,6 +66,14 @@ async def find_deleted(client: Client, reference: str, missing: NoSuchJob) -> li
     except (NoHistory, HistoryUnavailable, Forbidden) as error:
         raise NoSuchJob(f"{missing}\n{error}") from None
     raise missing
+
+
+def with_past(live: JobRecord, stored: JobRecord | None) -> JobRecord:
+    """The cluster knows the present. Only the history knows earlier waits, and every attempt."""
+    if stored is None:
+        return live
+    attempts = {each.number: each for each in (*stored.attempts, *live.attempts)}
+    return replace(live, waits=stored.waits, attempts=tuple(attempts.values()))
 
 
 async def _matching(history: History, namespace: str, reference: str) -> list[JobRecord]:

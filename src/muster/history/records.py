@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from muster.api.k8s.meta import Json
 from muster.api.kueue.attempts import Attempt
+from muster.core.model.gpus import HOUR
 from muster.view.jobs import JobView, State
 
 MOST_JOBS = 5000  # on one page
@@ -26,6 +27,9 @@ class JobRecord(Struct, frozen=True, rename="camel"):
     @property
     def ended_at(self) -> datetime | None:
         return self.job.finished_at or self.deleted_at
+
+    def gpu_hours(self, now: float) -> float:
+        return sum(each.gpu_seconds(now) for each in self.attempts) / HOUR
 
 
 class JobFilter(Struct, frozen=True, rename="camel"):

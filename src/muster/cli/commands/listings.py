@@ -14,6 +14,7 @@ from muster.cli.connection import connect
 from muster.cli.live import live_jobs, read_routes
 from muster.cli.lookup import objects
 from muster.cli.options import Listing, Target
+from muster.cli.past import with_past
 from muster.cli.terminal import print_error, say, warn
 from muster.controller.runtime import heartbeat
 from muster.history.changes import record_of
@@ -46,8 +47,10 @@ async def jobs(
         live = await _live_records(client, namespace, whole=output is Listing.CSV)
         # The history is read last, so that it has any job that was deleted meanwhile.
         stored, code = await _stored_records(client, wanted)
-    records = [each for each in live.values() if selection.is_wanted(each.job, wanted)]
-    records += (each for each in stored if each.job.uid not in live)
+    past = {each.job.uid: each for each in stored}
+    present = (with_past(each, past.pop(each.job.uid, None)) for each in live)
+    records = [each for each in present if selection.is_wanted(each.job, wanted)]
+    records += past.values()
     records.sort(key=lambda each: (seconds(each.job.created_at), each.job.namespace, each.job.name))
     if output is Listing.JSON:
         items = [msgspec.to_builtins(each.job) | {"deletedAt": each.deleted_at} for each in records]
@@ -61,8 +64,8 @@ async def jobs(
     return code
 
 
-async def _live_records(client: Client, namespace: str, *, whole: bool) -> dict[str, JobRecord]:
-    """By their UIDs. Unless they must be `whole`, they have only the job's view."""
+async def _live_records(client: Client, namespace: str, *, whole: bool) -> list[JobRecord]:
+    """Unless they must be `whole`, they have only the job's view."""
     found = await live_jobs(client, namespace)
     if whole:
         routes, now = await read_routes(client, namespace), time.time()
@@ -71,7 +74,7 @@ async def _live_records(client: Client, namespace: str, *, whole: bool) -> dict[
         records = [JobRecord(view_job(*each, time.time())) for each in found]
     if await heartbeat.has_lapsed(client):
         records = [replace(each, job=each.job.without_controller()) for each in records]
-    return {each.job.uid: each for each in records}
+    return records
 
 
 async def _stored_records(client: Client, wanted: JobFilter) -> tuple[list[JobRecord], int]:

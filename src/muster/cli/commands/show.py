@@ -10,7 +10,7 @@ from muster.cli import job_report, tables
 from muster.cli.connection import connect
 from muster.cli.live import live_job, read_routes
 from muster.cli.options import Format, Target
-from muster.cli.past import find_job_or_record
+from muster.cli.past import find_job_or_record, with_past
 from muster.cli.terminal import printable, warn
 from muster.history.changes import record_of
 from muster.history.client import History, HistoryUnavailable, NoHistory
@@ -41,7 +41,6 @@ async def show(target: Target, reference: str, output: Format) -> int:
 
 
 async def _record_of(client: Client, job: GenericJob) -> JobRecord:
-    """The cluster knows the present. Only the history knows earlier waits, and every attempt."""
     meta = job.metadata
     live, routes = await live_job(client, job), await read_routes(client, meta.namespace)
     record = replace(record_of(*live, routes, time.time()), manifest=await _manifest(client, job))
@@ -52,10 +51,7 @@ async def _record_of(client: Client, job: GenericJob) -> JobRecord:
     except HistoryUnavailable as error:
         warn(str(error))
         return record
-    if not stored:
-        return record
-    attempts = {each.number: each for each in (*stored.attempts, *record.attempts)}
-    return replace(record, waits=stored.waits, attempts=tuple(attempts.values()))
+    return with_past(record, stored)
 
 
 async def _manifest(client: Client, job: GenericJob) -> Json | None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Sequence
 from typing import NoReturn
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 CHECK_EVERY = 5.0
 UNAVAILABLE_FOR = 60.0  # at most; the API server tries a failing one at least every 30 s
-REGISTER_AGAIN_AFTER = 600.0
+FIRST_PAUSE, LONGEST_PAUSE = 30.0, 600.0  # before one that was unavailable is registered again
 UNREGISTER_WITHIN = 1.5  # when the controller stops
 
 
@@ -92,16 +93,18 @@ class AggregatedServer:
     async def lead(self, client: Client) -> None:
         """Keep the APIServices as they should be, until it is cancelled."""
         await self._unregister(client, {*installation.AGGREGATED} - {*self._api_versions})
+        pause = FIRST_PAUSE
         try:
             while self._groups:
                 problem = await self._register_until_unavailable(client)
                 await self._unregister(client, {*self._api_versions})
                 self._warn(
-                    f"removed the APIService of {', '.join(self._api_versions)} for"
-                    f" {REGISTER_AGAIN_AFTER / 60:.0f} minutes, as it is unavailable: {problem}."
-                    " Let the API server reach the controller, or change --aggregated-api"
+                    f"removed the APIService of {', '.join(self._api_versions)} for {pause:.0f} s,"
+                    f" as it is unavailable: {problem}. Let the API server reach the controller,"
+                    " or change --aggregated-api"
                 )
-                await asyncio.sleep(REGISTER_AGAIN_AFTER)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
             self.settled = True
         finally:
             if self._groups and not self._behind:  # behind a Service, other replicas go on serving
@@ -110,7 +113,8 @@ class AggregatedServer:
                         await registration.unregister(client, self._api_versions)
 
     async def _register_until_unavailable(self, client: Client) -> str:
-        available_at = time.monotonic()
+        """It counts from when it first sees a problem, since this process may have been frozen."""
+        deadline = math.inf
         while True:
             try:
                 problem = await self._register(client)
@@ -118,9 +122,11 @@ class AggregatedServer:
                 self._warn(f"cannot register {', '.join(self._api_versions)}: {error}")
                 problem = ""  # an outage of the API server says nothing about the APIService
             if not problem:
-                self.settled, available_at = True, time.monotonic()
-            elif time.monotonic() - available_at > UNAVAILABLE_FOR:
+                self.settled, deadline = True, math.inf
+            elif time.monotonic() > deadline:
                 return problem
+            else:
+                deadline = min(deadline, time.monotonic() + UNAVAILABLE_FOR)
             await asyncio.sleep(CHECK_EVERY if self.settled else 0.1)
 
     async def _register(self, client: Client) -> str:
