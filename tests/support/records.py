@@ -13,7 +13,9 @@ HOUR = timedelta(hours=1)
 def record(namespace, name, created, ran=HOUR, gpus=2, **view):
     """A deleted batch Job that started at once, and succeeded. With `ran=None` it never started."""
     ended = created + (ran or HOUR)
-    attempt = Attempt(1, created, created, ended, Cause.SUCCEEDED, queue="gpus", gpus=gpus)
+    attempt = Attempt(
+        1, created, created, ended_at=ended, cause=Cause.SUCCEEDED, queue="gpus", gpus=gpus
+    )
     fields = {
         "kind": "Job",
         "api_version": "batch/v1",
