@@ -1,7 +1,7 @@
 """How quick the dashboard is with many jobs: `python -m benchmarks.dashboard [JOBS]`.
 
 It fills a local cluster of its own with Jobs that wait for quota, and times the real `muster ui`
-from Chromium, which must be on PATH.
+from Chromium, which must be on PATH. It measures once the machine is quiet.
 """
 
 import asyncio
@@ -29,6 +29,7 @@ from muster.kube.resource import Json, resource_of
 
 MUSTER = (sys.executable, "-m", "muster")
 ROUNDS = 20
+QUIET_BELOW = 20  # per cent of all cores
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-gpu")
 
 FETCH = """async (path) => {
@@ -71,6 +72,9 @@ async def fill(config: Path, count: int) -> None:
             if queue.status.pending_workloads + queue.status.admitted_workloads >= count:
                 break
             await asyncio.sleep(1)
+    # The controller goes on to write each job's reason and Event.
+    while await asyncio.to_thread(psutil.cpu_percent, 5) > QUIET_BELOW:
+        print("waiting for the machine to be quiet", flush=True)
 
 
 async def measure(page: Page, count: int) -> None:
@@ -80,10 +84,19 @@ async def measure(page: Page, count: int) -> None:
     try:
         await page.goto(f"{(await ui.stdout.readline()).decode().strip()}#/jobs")
         await page.get_by_text(f"of {count:,}").wait_for(timeout=300_000)
-        print(f"from the command to the list: {time.monotonic() - start:.1f} s")
-        link = await page.locator("tbody th a").first.get_attribute("href") or ""
         server = psutil.Process(ui.pid)
-        for path in ("jobs", "overview", link.removeprefix("#/")):
+
+        def lap(what: str) -> None:
+            cpu = sum(server.cpu_times())
+            print(
+                f"from the command to {what}: {time.monotonic() - start:.1f} s ({cpu:.1f} s of CPU)"
+            )
+
+        lap("the list")
+        await page.get_by_role("button", name=f"All {count:,}").wait_for(timeout=300_000)
+        lap("the counts by state")
+        link = await page.locator("tbody th a").first.get_attribute("href") or ""
+        for path in ("jobs", "overview", f"job?{link.partition('?')[2]}"):
             before = sum(server.cpu_times())
             replies = [await page.evaluate(FETCH, path) for _ in range(ROUNDS)]
             cpu = 1000 * (sum(server.cpu_times()) - before) / ROUNDS

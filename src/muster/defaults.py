@@ -28,3 +28,5 @@ RETENTION = 365 * 24 * _HOUR
 # Leader election.
 LEASE_NAMESPACE = "kube-system"
 LEASE_DURATION = 12
+
+LINK_PORT = 8471  # on which `muster ui` opens the links that colleagues send

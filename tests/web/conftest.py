@@ -62,7 +62,7 @@ async def browser():
 @fresh
 async def page(browser):
     """The test fails if a script throws, or breaks the content security policy."""
-    page, faults = await browser.new_page(), []
+    page, faults = await browser.new_page(timezone_id="Asia/Kolkata"), []
     await page.add_init_script(HURRY)
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))

@@ -70,10 +70,10 @@ def config_of(user, admin, folder):
 
 
 @contextlib.asynccontextmanager
-async def dashboard(config):
+async def dashboard(config, link_port=0):
     async with Client(kubeconfig.load([config])) as client:
         mirror = ClusterCache(client)
-        async with server.serve(mirror, server.listen(0), Keys()) as address:
+        async with server.serve(mirror, server.listen(0), Keys(), link_port) as address:
             running = asyncio.create_task(mirror.run())
             try:
                 yield address

@@ -2,10 +2,12 @@
 
 import contextlib
 
+from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
 from muster.kube.client import Client
+from muster.kube.errors import NotFound
 from muster.kube.kubeconfig import Access, Server, User
 from muster.view.visibility import Visibility
 from muster.web import server
@@ -20,18 +22,27 @@ def jobs(count):
     return [objects.job(f"sweep-{n}", age=n, admitted=n % 10 == 0 and NOW) for n in range(count)]
 
 
+class Unconnected(ClusterCache):
+    outage = None
+
+
 @contextlib.asynccontextmanager
 async def dashboard():
-    """Gives its address, and a function that sets its jobs. It connects to no cluster."""
+    """Gives its address, and a function that sets its jobs or nodes. It connects to no cluster."""
     async with Client(Access(Server("https://cluster.invalid"), User(), "lab", "a test")) as client:
-        mirror = ClusterCache(client)
+        mirror = Unconnected(client)
         for feed in mirror.watches.values():
             feed.visibility = Visibility.CLUSTER
 
-        def hold(jobs):
+        def hold(jobs, nodes=()):
+            mirror[Node].replace(nodes, 0)
             mirror[Job].replace((job for job, _, _ in jobs), 0)
             mirror[Workload].replace((workload for _, workload, _ in jobs), 0)
             mirror[Pod].replace((pod for _, _, pods in jobs for pod in pods), 0)
 
+        async def get(resource, key, into):
+            raise NotFound(404, "NotFound", str(key))
+
+        client.get = get
         async with server.serve(mirror, server.listen(0), Keys()) as address:
             yield address, hold

@@ -28,6 +28,18 @@ def holds(kind, at, message=""):
     return {"type": kind, "status": "True", "lastTransitionTime": stamp(at), "message": message}
 
 
+def status_using(gpus):
+    usage = [{"name": "any", "resources": [{"name": GPU, "total": gpus}]}]
+    return {"conditions": [holds("Active", NOW)], "flavorsReservation": usage}
+
+
+def preempted(at, by="urgent", gpus=2):
+    """An attempt that ended at this time, after an hour on node-7."""
+    times = {"admittedAt": stamp(at - HOUR), "endedAt": stamp(at)}
+    ending = {"cause": "Preempted", "preemptor": {"queue": "speech", "job": by, "uid": by}}
+    return {"number": 1, "queue": "vision", "gpus": gpus, "nodes": ["node-7"], **times, **ending}
+
+
 def child_of(job, name):
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job, "uid": job, "controller": True}
     return {"namespace": "lab", "name": name, "uid": name, "ownerReferences": [owner]}
@@ -48,7 +60,7 @@ def job(name, *, gpus=1, age=0, queue="team", admitted=None, ended=None, limit=N
     if admitted:
         granted = [{"resourceUsage": {GPU: gpus}}]
         status["admission"] = {"clusterQueue": "vision", "podSetAssignments": granted}
-        conditions.append(holds("Admitted", admitted))
+        conditions += [holds("QuotaReserved", admitted), holds("Admitted", admitted)]
     if ended:
         conditions.append(holds("Finished", ended))
         manifest["status"] = {"conditions": [holds("Complete", ended)]}

@@ -5,6 +5,7 @@ import math
 import re
 import signal
 import socket
+import time
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
@@ -15,12 +16,13 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
+from muster.api.k8s.node import Node
 from muster.cli.commands.ui import ui
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.local.ports import Port
 from muster.view.search import PAGE_SIZE
-from muster.web import cluster_cache, kind_watch, server
+from muster.web import cluster_cache, first_page, kind_watch, server
 from tests.cli.shell import gate
 from tests.support import manifests
 from tests.support.proxy import Proxy
@@ -50,9 +52,13 @@ async def ask(url, method="GET", **options):
 
 async def test_the_overview_shows_queues_nodes_and_the_plan(page, address):
     await page.goto(address)
-    vision = region(page, "Queues").get_by_role("listitem").filter(has_text="vision")
+    vision = region(page, "Queues").get_by_role("listitem").filter(has_text="Borrows")
     await expect(vision).to_contain_text("3 / 2 GPUs 1 borrowed")
     await expect(vision).to_contain_text("1 admitted · 1 waiting")
+    await expect(vision).to_contain_text("Borrows 1 from speech")
+    speech = region(page, "Queues").get_by_role("listitem").filter(has_text="Lends 1 to vision")
+    lent, idle = [await speech.locator(part).bounding_box() for part in (".lent", ".hollow")]
+    assert lent["width"] == pytest.approx(idle["width"], abs=1)
     await expect(region(page, "Queues")).to_contain_text("Cohort research")
     await expect(region(page, "Nodes").locator("a[data-job] i")).to_have_count(3)
     await expect(region(page, "Nodes").locator(".free i")).to_have_count(1)
@@ -66,14 +72,23 @@ async def test_the_overview_shows_queues_nodes_and_the_plan(page, address):
 
     await planned.press("Enter")
     await expect(page.get_by_role("heading", level=1)).to_have_text("next")
-    await expect(region(page, "Why")).to_contain_text(re.compile("Waiting for.*1st in line.*UTC"))
+    await expect(region(page, "Why")).to_contain_text(re.compile("Waiting for.*1st in line"))
+    # The browser is not in UTC, and the sentence gives the same time as the rest of the page.
+    start = await page.locator("dt:text-is('Expected start') + dd").text_content()
+    await expect(region(page, "Why")).to_contain_text(f"{start[-5:]}), if all jobs")
     await expect(page.get_by_role("main")).to_be_focused()
 
 
 async def test_every_page_fits_a_narrow_window_in_either_theme(page, address, kubectl):
     await page.set_viewport_size({"width": 360, "height": 700})
     uid = await lab.uid_of(kubectl, "train")
-    for path, last in (("", ".bar"), ("jobs", "tbody tr"), (f"jobs/{uid}", ".screen div")):
+    for path, last in (
+        ("", ".bar"),
+        ("jobs", "td.col-why:has-text('Waiting for')"),
+        (f"jobs/{uid}", ".screen div"),
+        ("history", "tbody tr"),
+        ("usage", ".columns"),
+    ):
         await page.goto(f"{address}#/{path}")
         await expect(page.locator(last).first).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
@@ -99,7 +114,7 @@ async def test_names_and_logs_are_text(page, address, kubectl):
 
 async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_path):
     """Its first attempt fails, and its second writes more while the user is scrolled back."""
-    script = f"[ -e {tmp_path}/once ] || {{ touch {tmp_path}/once; exit 137; }}"
+    script = f"[ -e {tmp_path}/once ] || {{ touch {tmp_path}/once; echo dying; exit 137; }}"
     script += f"; seq 200; {gate(tmp_path / 'more')}; echo done"
     template = lab.job("", script)["spec"]["template"]
     template["spec"]["containers"][0]["name"] = "pytorch"
@@ -109,7 +124,7 @@ async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_pat
         manifests.manifest("kubeflow.org/v1", "PyTorchJob", "flaky", labels=labels, spec=spec)
     )
     await page.goto(f"{address}#/jobs/{await lab.uid_of(kubectl, 'flaky', 'PyTorchJob')}")
-    await expect(region(page, "Attempts")).to_contain_text(re.compile("2 attempts.*master-0.*137"))
+    await expect(region(page, "Attempts")).to_contain_text(re.compile("2 attempts.*137.*master-0"))
     await expect(region(page, "Pods")).to_contain_text(re.compile("flaky-master-0.*Running"))
     log = page.get_by_role("log")
     await expect(log.get_by_text("200")).to_be_attached()
@@ -122,15 +137,62 @@ async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_pat
     await page.get_by_role("button", name="Follow again").click()
     await expect(log).to_contain_text("done")
 
-    history = region(page, "Why").get_by_text("s ago")
-    select = "(dd) => getSelection().setBaseAndExtent(dd.firstChild, 8, dd.firstChild, 22)"
+    history = region(page, "Attempts").get_by_text("s ago").last
+    select = "({firstChild: t}) => getSelection().setBaseAndExtent(t, t.length - 3, t, t.length)"
     await history.evaluate(select)
     selected = await page.evaluate("String(getSelection())")
     await expect(history).not_to_have_text(await history.text_content())
     assert await page.evaluate("String(getSelection())") == selected != ""
 
     await kubectl.delete("PyTorchJob", "flaky")
-    await expect(page.get_by_role("main")).to_contain_text("This job has been deleted")
+    await expect(page.locator("h1 ~ .badge")).to_have_text(["Succeeded", "Deleted"])
+    await page.get_by_role("button", name="Logs of attempt 1").click()
+    await expect(log).to_have_text("dying")
+
+    await page.goto(f"{address}#/history?state=nope")
+    await expect(page.get_by_role("main")).to_contain_text("left out: state=nope")
+    await page.get_by_role("searchbox").fill("flak")
+    await expect(page.locator("tbody tr")).to_have_text([re.compile("flaky.*deleted")])
+    await page.keyboard.press("Enter")
+    await expect(log).to_contain_text("done")
+
+
+async def test_a_failed_job_opens_on_its_cause(page, address, kubectl):
+    """In each, the cause is not the first pod's main container."""
+    crash = 'echo "I am $JOB_COMPLETION_INDEX"; [ $JOB_COMPLETION_INDEX = 1 ] && exit 3; sleep 3600'
+    gang = lab.job("gang", crash, queue="speech", pods=2, completionMode="Indexed")
+    setup = lab.job("setup", "echo never", queue="speech")
+    fetch = manifests.container({}, "fetch", command=["sh", "-c", "echo no data; exit 4"])
+    setup["spec"]["template"]["spec"]["initContainers"] = [fetch]
+    loop = lab.job("loop", "echo crashing; exit 5", queue="speech")
+    loop["spec"]["template"]["spec"]["restartPolicy"] = "OnFailure"
+    slow = lab.job("slow", "echo too slow; sleep 3600", queue="speech")
+    for manifest in (gang, setup, loop, slow):
+        await kubectl.create(manifest)
+    await page.goto(f"{address}#/jobs/lab/slow")
+    await expect(page.get_by_role("log")).to_have_text("too slow")
+    await kubectl.patch("Job", "slow", spec={"activeDeadlineSeconds": 1})
+    for name, cause, line in [
+        ("gang", "First to fail: container main of pod gang-1", "I am 1"),
+        ("setup", "First to fail: container fetch", "no data"),
+        ("loop", "Crashed", "crashing"),
+        ("slow", "Timed out", "too slow"),
+    ]:
+        await page.goto(f"{address}#/jobs/lab/{name}")
+        await expect(page.locator("h1, h1 + .badge")).to_have_text([name, "Failed"])
+        await expect(region(page, "Attempts")).to_contain_text(cause)
+        await expect(region(page, "Logs")).to_contain_text(line)
+        await expect(region(page, "Why")).not_to_contain_text("restarted")
+
+
+async def test_usage_is_summed_by_queue_user_or_namespace(page, address):
+    await page.goto(f"{address}#/usage?days=never")
+    await expect(page.get_by_role("main")).to_contain_text("left out: days=never")
+    for by, name in (("Queue", "vision"), ("User", "admin"), ("Namespace", "lab")):
+        await page.get_by_role("group", name="Sum by").get_by_role("button", name=by).click()
+        await expect(page.locator("tbody th").first).to_contain_text(name)
+    await page.get_by_role("link", name="jobs", exact=True).click()
+    await expect(page.get_by_role("row", name="train")).to_contain_text("admin")
 
 
 async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothing(page):
@@ -141,6 +203,7 @@ async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothi
         count, rows = page.get_by_role("status"), page.locator("tbody tr")
         await expect(count).to_contain_text("of 10,000")
         await expect(rows).to_have_count(PAGE_SIZE)
+        await expect(page.get_by_role("button", name="Running 1,000")).to_be_visible()
         for path in ("jobs", "overview"):
             assert (await ask(f"{address}api/{path}")).content_length < 50_000
 
@@ -171,6 +234,74 @@ async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothi
         await expect(rows.first).to_contain_text("sweep-9990")
 
 
+async def test_the_first_page_of_a_long_list_is_the_one_that_follows_but_for_its_counts(
+    monkeypatch,
+):
+    monkeypatch.setattr(first_page, "MANY", 100)
+    async with many_jobs.dashboard() as (address, hold):
+        hold(many_jobs.jobs(120))
+        early, whole = [(await (await ask(f"{address}api/jobs")).json())["value"] for _ in range(2)]
+    assert early == whole | {"states": None} != whole
+
+
+async def test_a_large_cluster_with_long_names_can_be_used_by_touch_and_keyboard(browser):
+    long = "llama-3-70b-instruct-finetune-on-the-cleaned-corpus-{}-cosine-schedule-with-warmup"
+    names = [long.format(rate) for rate in ("lr1", "lr2")]
+    jobs = [objects.job(name, admitted=time.time() - 60, limit=3600) for name in names]
+    jobs.append(
+        objects.job("victim", notes={"attempts": [objects.preempted(time.time(), names[0])]})
+    )
+    nodes = [
+        objects.make(Node, manifests.node(f"node-{n}", {manifests.GPU: 8}, unschedulable=n == 70))
+        for n in range(100)
+    ]
+    phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+    async with (
+        many_jobs.dashboard() as (address, hold),
+        await browser.new_context(**phone) as context,
+    ):
+        hold(jobs, nodes)
+        page = await context.new_page()
+        await page.goto(address)
+        await expect(page.get_by_label("Out of service")).to_have_text("node-70 cordoned · 8 GPUs")
+        tile, chosen = page.get_by_role("button", name="node-1:"), page.locator(".chosen-node")
+        assert (await tile.bounding_box())["height"] >= 24
+        await tile.tap()
+        await expect(chosen).to_contain_text(f"{names[0]} has 1 GPU in vision")
+        for key, node in (("ArrowRight", "node-2"), ("End", "node-99")):
+            await page.keyboard.press(key)
+            await expect(chosen.locator("p a")).to_have_text(node)
+        await expect(page.locator(".map [tabindex='0']")).to_have_count(1)
+
+        for rate in ("lr1", "lr2"):
+            apart = page.locator(".bar .apart", has_text=re.compile(f"^{rate}"))
+            assert (await apart.bounding_box())["width"] > 50
+
+        losses = region(page, "Preemptions")
+        await expect(losses).to_contain_text(
+            f"victim in vision lost 2 GPUs to {names[0]} in speech"
+        )
+        await losses.scroll_into_view_if_needed()
+        scrolled = await page.evaluate("scrollY")
+        await losses.get_by_role("link", name=names[0]).click()
+        await expect(region(page, "Jobs that it preempted")).to_contain_text("victim")
+        assert await page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 360]
+        await page.go_back()
+        await expect(losses).to_be_in_viewport()
+        assert await page.evaluate("scrollY") == pytest.approx(scrolled, abs=2) != 0
+
+        await page.goto(f"{address}#/jobs?state=Nope&page=x&preempted=true")
+        await expect(page.get_by_role("main")).to_contain_text("left out: state=Nope, page=x")
+        await expect(page.locator("tbody tr")).to_have_text([re.compile("victim.*1 preemption")])
+
+        # As if `muster ui` had hung: a minute passes with no answer, and with no error.
+        await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        await page.route("**/api/*", lambda route: None)
+        await page.clock.set_fixed_time(time.time() + 60)
+        await expect(page.get_by_role("main")).to_have_class("stale")
+        await expect(page.get_by_text("Live", exact=True)).to_have_count(0)
+
+
 async def test_the_pages_arithmetic(page, address):
     def bar(start, end, planned=False):
         return {"uid": str(start), "start": start, "end": end, "planned": planned}
@@ -188,6 +319,13 @@ async def test_the_pages_arithmetic(page, address):
         90000: "1d 1h",
     }.items():
         assert await call("format", "span", seconds) == words
+    hues = "async ([url, names]) => names.map((await import(url)).tints(names))"
+    few, more = [
+        await page.evaluate(hues, [f"{address}js/parts.js?{len(names)}", names])
+        for names in (["vision", "speech"], ["vision", "speech", *"abcdefghij"])
+    ]
+    assert few == more[:2]
+    assert len({each["--hue"] for each in more}) == len(more)
     assert await call("format", "amount", "memory", 3 * 2**29) == "1.5Gi"
     assert await call("schedule", "horizonFor", [bar(0, 2000)] * 9 + [bar(0, 10**7)], 0) == 3600
     bars = [bar(1, 5), bar(2, None), bar(3, 50), bar(4, 14, True), bar(50, 60, True)]
@@ -218,6 +356,7 @@ async def test_a_user_sees_what_they_may_as_that_changes(
         await expect(region(page, "Queues")).not_to_contain_text("default")
         await page.get_by_role("link", name="train").click()
         await expect(region(page, "Logs")).to_contain_text('cannot get resource "pods/log"')
+        await expect(page.get_by_role("log")).to_be_empty()
 
         await lab.allow(kubectl, "guest", "jobs", "pods", "pods/log")
         await expect(page.get_by_role("log")).to_have_text(lab.MARKUP)
@@ -239,6 +378,10 @@ async def test_a_missing_crd_and_a_lost_cluster_are_told(page, kubectl, admin, t
                 await expect(page.get_by_role("link", name="train")).to_be_visible()
             await expect(page.get_by_role("link", name="meanwhile")).to_be_visible()
             await expect(page.get_by_role("alert")).to_be_empty()
+            with proxy.refuse(500, path="workloads", times=math.inf):
+                proxy.cut_watches()
+                await expect(page.get_by_role("alert")).to_contain_text("Cannot follow workloads")
+            await expect(page.get_by_text("Live", exact=True)).to_be_visible()
         assert proxy.writes() == []
 
 
@@ -250,8 +393,8 @@ async def test_the_server_refuses_all_but_reading(address, kubectl):
         (f"{origin}guess/api/jobs", {}, 403),
         (address, {"headers": {"Host": "example.com"}}, 403),
         (f"{address}api/jobs", {"method": "POST"}, 405),
-        (f"{address}api/jobs?page=0", {}, 400),
-        (f"{address}api/jobs/{uid}/log", {}, 400),
+        (f"{address}api/log?uid={uid}", {}, 400),
+        (f"{address}api/log?uid={uid}&namespace=..", {}, 400),
         (f"{address}..%2Fserver.py", {}, 404),
     ]:
         reply = await ask(url, **options)
@@ -259,8 +402,8 @@ async def test_the_server_refuses_all_but_reading(address, kubectl):
         assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
         assert not {"Set-Cookie", "Access-Control-Allow-Origin"} & set(reply.headers)
 
-    pod = (await kubectl.list("Pod", "job-name=train"))[0]["metadata"]["uid"]
-    of_another_job = await ask(f"{address}api/jobs/{uid}/log?pod={pod}&container=main")
+    pod = (await kubectl.list("Pod", "job-name=train"))[0]["metadata"]["name"]
+    of_another_job = await ask(f"{address}api/log?namespace=lab&uid={uid}&pod={pod}")
     assert (await of_another_job.json())["lines"] == []
 
 
@@ -279,25 +422,53 @@ async def test_a_page_on_another_port_cannot_read_it_even_with_the_address(brows
             assert await page.evaluate(read, [f"{address}api/jobs", mode]) == "refused"
 
 
-async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page, muster):
+def stand_in_for_a_browser(muster):
+    """Gives the file to which it writes its arguments."""
     opener, opened = muster.folder / "opener", muster.folder / "opened"
     opener.write_text(f'#!/bin/sh\nprintf %s "$*" > {opened}\n')
     opener.chmod(0o700)
     muster.env["BROWSER"] = str(opener)
-    command = await muster.start("ui", "-n", "default")
+    return opened
+
+
+async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page, muster, port):
+    opened = stand_in_for_a_browser(muster)
+    command = await muster.start("ui", "-n", "default", "--link-port", port.number)
     await command.shows("http://")
     address = urlsplit(command.out.strip())
+    argument = await until(lambda: opened.exists() and opened.read_text())
     sockets = psutil.Process(command.process.pid).net_connections()
     listening = [each.laddr for each in sockets if each.status == "LISTEN"]
-    assert listening == [("127.0.0.1", address.port)]
-
-    argument = await until(lambda: opened.exists() and opened.read_text())
+    assert set(listening) == {("127.0.0.1", address.port), ("127.0.0.1", port.number)}
     assert address.path.strip("/") not in argument
     assert Path(urlsplit(argument).path).parent.stat().st_mode & 0o077 == 0
     await page.goto(argument)
     await expect(page.get_by_label("What is hidden")).to_contain_text("as you chose with -n")
     await expect(region(page, "Timeline")).to_contain_text("Nothing is running or planned")
     assert (await command.interrupted()).code == 0
+
+
+async def test_a_link_has_no_secret_and_opens_in_a_colleagues_dashboard(
+    page, muster, admin, kubectl, port
+):
+    async with lab.dashboard(admin, port.number) as address:
+        await page.goto(f"{address}#/jobs")
+        await page.get_by_role("searchbox").fill("train")
+        await expect(page.locator("tbody tr")).to_have_count(1)
+        await page.keyboard.press("Enter")
+        await page.get_by_text("Copy link").click()
+        link = await page.locator(".sharing .panel > code").text_content()
+    assert link == f"http://{port}/jobs/lab/train?uid={await lab.uid_of(kubectl, 'train')}"
+
+    opened = stand_in_for_a_browser(muster)
+    command = await muster.start("ui", "-n", "lab", "next", "--link-port", port.number)
+    await page.goto(await until(lambda: opened.exists() and opened.read_text()))
+    await expect(page.get_by_role("heading", level=1)).to_have_text("next")
+    opened.unlink()
+    await page.goto(link)
+    assert urlsplit(command.out).path.strip("/") not in await page.content()
+    await page.goto(await until(lambda: opened.exists() and opened.read_text()))
+    await expect(page.get_by_role("heading", level=1)).to_have_text("train")
 
 
 async def start_ui(muster, port):

@@ -5,18 +5,28 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
-from muster.view import job_detail, search, timeline
-from muster.view.attempts import view_attempts
+from muster.view import job_detail, preemptions, search, timeline
 from muster.view.gpu_hours import Interval, hourly
-from muster.view.jobs import State, view_job
+from muster.view.jobs import State
 from muster.view.logs import LONGEST_LINE, log_lines
-from muster.view.nodes import GpuUser, Size, usage_of, view_nodes
+from muster.view.nodes import Capacity, GpuUser, Size, capacity_of, usage_of, view_nodes
 from muster.view.search import Order, Search, find
 from muster.view.usage import Gauge, view_usage
 from muster.view.visibility import KINDS, Visibility, notices
+from muster.web.queries import read_query
 from tests.support import manifests
 from tests.support.manifests import GPU
-from tests.web.objects import HOUR, NOW, entry, holds, job, make, pod, stamp
+from tests.web.objects import (
+    HOUR,
+    NOW,
+    entry,
+    job,
+    make,
+    pod,
+    preempted,
+    stamp,
+    status_using,
+)
 
 
 @pytest.mark.parametrize(
@@ -84,11 +94,6 @@ def test_a_page_past_the_end_is_the_last_and_counts_ignore_the_chosen_state(monk
     assert (found.rows[0].handle, found.states[State.RUNNING]) == ("vit-small", 1)
 
 
-def status_using(gpus):
-    usage = [{"name": "any", "resources": [{"name": GPU, "total": gpus}]}]
-    return {"conditions": [holds("Active", NOW)], "flavorsReservation": usage}
-
-
 @pytest.mark.parametrize(("cohort", "used", "borrowed"), [("lab", 6, 2), ("lab", 3, 0), ("", 6, 0)])
 def test_only_a_queue_in_a_cohort_borrows(cohort, used, borrowed):
     groups = [manifests.group(any={"cpu": 1, GPU: 4})]
@@ -140,9 +145,20 @@ def test_a_node_shows_its_jobs_and_the_pods_of_nobody():
     ]
     assert views[0].requested == Size(gpus=4, cpu=3)
     assert views[0].tenants == [
-        GpuUser("bert", "bert", "vision", 3),
+        GpuUser("bert", "bert", "vision", 3, JOBS[0].ref),
         GpuUser(None, "pod lab/notebook-pod", None, 1),
     ]
+
+
+def test_gpus_that_take_no_work_are_not_capacity():
+    down = {"allocatable": {GPU: 8}, "conditions": [{"type": "Ready", "status": "Unknown"}]}
+    nodes = [
+        make(Node, manifests.node("up", {GPU: 8})),
+        make(Node, manifests.node("cordoned", {GPU: 8}, unschedulable=True)),
+        make(Node, manifests.node("down"), status=down),
+    ]
+    usages = [usage_of(pod("j", node.metadata.name, gpus=3)) for node in nodes]
+    assert capacity_of(view_nodes(nodes, usages, {})) == Capacity(6, free=5, cordoned=5, down=8)
 
 
 def test_the_timeline_keeps_the_largest_running_and_the_soonest_planned(monkeypatch):
@@ -164,34 +180,55 @@ def test_the_timeline_keeps_the_largest_running_and_the_soonest_planned(monkeypa
     assert (view.left_out, view.unplanned) == (2, 1)
 
 
-EVICTED = holds("Evicted", NOW + 5, "Preempted")
-ONCE = {"schedulingStats": {"evictions": [{"reason": "", "underlyingCause": "", "count": 1}]}}
+VICTIMS = [
+    entry(
+        "twice",
+        notes={"attempts": [preempted(NOW - HOUR), preempted(NOW - 5, "other") | {"number": 2}]},
+    ),
+    entry("once", notes={"attempts": [preempted(NOW - 60)]}),
+    *JOBS,
+]
+
+
+def test_preemptions_are_found_from_either_side(monkeypatch):
+    def told(view):
+        return [(each.victim.name, each.by.job) for each in view.latest], view.left_out
+
+    monkeypatch.setattr(preemptions, "MOST_SHOWN", 2)
+    everyones = preemptions.view_preemptions(VICTIMS, NOW)
+    assert told(everyones) == ([("twice", "other"), ("once", "urgent")], 1)
+    caused = preemptions.caused_by("urgent", VICTIMS, NOW)
+    assert told(caused) == ([("once", "urgent"), ("twice", "urgent")], 0)
 
 
 @pytest.mark.parametrize(
-    ("options", "count", "turns"),
+    "asked", [Search(preempted=True), Search(q="preempt"), Search(node="node-7")]
+)
+def test_a_search_finds_what_happened_in_earlier_attempts(asked):
+    assert [row.handle for row in find(VICTIMS, asked).rows] == ["once", "twice"]
+
+
+def test_gpu_hours_count_every_attempt():
+    queue = make(ClusterQueue, manifests.cluster_queue("vision"))
+    assert sum(view_usage([queue], [], [], VICTIMS, NOW)[0].gpu_hours) == pytest.approx(6, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("given", "search", "ignored"),
     [
-        ({}, 0, "Submitted"),
-        ({"admitted": NOW, "ended": NOW}, 1, "Submitted Admitted Succeeded"),
-        ({"admitted": NOW, "conditions": [EVICTED], **ONCE}, 1, "Submitted Admitted Stopped"),
-        ({"conditions": [EVICTED], **ONCE}, 1, "Submitted Stopped"),
-        (
-            {"admitted": NOW + 5, "conditions": [EVICTED | {"status": "False"}], **ONCE},
-            2,
-            "Submitted Stopped Admitted",
-        ),
+        ({"state": "Failed", "page": "2", "other": "x"}, Search(state=State.FAILED, page=2), ()),
+        ({"state": "Nope", "q": "a", "page": "0"}, Search(q="a"), ("state", "page")),
+        ({"reverse": "maybe", "order": ""}, Search(), ("reverse", "order")),
     ],
 )
-def test_attempts(options, count, turns):
-    objects = job("j", **options)
-    attempts = view_attempts(*objects, view_job(*objects))
-    assert (attempts.count, [event.turn for event in attempts.events]) == (count, turns.split())
+def test_a_bad_filter_is_left_out_and_named(given, search, ignored):
+    assert read_query(given, Search) == (search, ignored)
 
 
 def test_of_too_many_pods_the_failed_are_kept(monkeypatch):
     monkeypatch.setattr(job_detail, "MOST_PODS", 2)
     pods = [pod("j", name=phase, phase=phase) for phase in ("Succeeded", "Running", "Failed")]
-    view = job_detail.view_job_detail(entry("j").row, *job("j")[:2], pods, None, NOW)
+    view = job_detail.view_job_detail(entry("j").row, *job("j")[:2], pods, None, None, NOW)
     assert ([each.name for each in view.pods], view.pods_left_out) == (["Failed", "Running"], 1)
 
 

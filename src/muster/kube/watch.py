@@ -44,21 +44,25 @@ class Watch(Generic[T]):
         span: int = 30,
     ) -> None:
         self.informer = informer
+        self.error = ""  # why the informer is falling behind, if it is
         self._client = client
         self._namespace = namespace
         self._selectors = selectors or {}
         self._span = span
         self._listed = False
 
-    async def relist(self, not_before: int = 0) -> None:
+    async def relist(self, not_before: int = 0, *, cached: bool = False) -> None:
         """The informer changes only once every page has come, so it never shows half a snapshot.
 
-        `not_before` is a version that the caller knows to be as good as the present.
+        `not_before` is a version that the caller knows to be as good as the present. A `cached`
+        list comes from the API server's memory, in a sixth of the time. It may be a little old,
+        until the watch has caught up.
         """
         informer, listed, version = self.informer, list[T](), 0
         informer.begin_list()
         at_least = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
         query = {**self._selectors, **(at_least if not_before else {})}
+        query |= {"resourceVersion": "0"} if cached else {}
         pages = self._client.pages(
             informer.resource, msgspec.Raw, self._namespace, query, intact=True
         )
@@ -76,9 +80,11 @@ class Watch(Generic[T]):
                 if not self._listed:
                     await self.relist()
                 started = time.monotonic()
+                healed = asyncio.get_running_loop().call_later(HEALTHY_AFTER, self._heal)
                 try:
                     await self._stream()
                 finally:
+                    healed.cancel()
                     # Only a watch that lasts is a success, or one that fails at once would spin.
                     if time.monotonic() - started > HEALTHY_AFTER:
                         failures = 0
@@ -88,10 +94,15 @@ class Watch(Generic[T]):
             except (KubeError, msgspec.DecodeError) as error:
                 if isinstance(error, Forbidden):
                     self._listed = False  # a user who may list but not watch still sees changes
+                elif failures >= 2:
+                    self.error = str(error)
                 if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection
                     log.warning("cannot watch %s: %s", self.informer.resource, error)
             failures += 1
             await asyncio.sleep(backoff(failures) * random.uniform(0.5, 1))
+
+    def _heal(self) -> None:
+        self.error = ""
 
     async def _stream(self) -> None:
         query = {

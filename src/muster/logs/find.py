@@ -66,9 +66,11 @@ async def find_logs(
     *,
     attempt: int | None = None,
     rank: str | None = None,
+    workload: Workload | None = None,
 ) -> FoundLogs:
     """`job` is None if it has been deleted. Only the user's own rights are used."""
-    workload = await _workload(client, namespace, job_uid) if job else None
+    if job and not workload:
+        workload = await _workload(client, namespace, job_uid)
     places = Places(client, namespace, job_uid, job, workload)
     last = next((each for each in reversed(attempts_of(job, workload)) if each.started_at), None)
     deadline = min(seconds(last.ended_at if last else None), time.time()) + KEPT_WITHIN

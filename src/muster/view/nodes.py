@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.podspec.requests import requests_of_pod
@@ -14,7 +15,7 @@ from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
 from muster.view.jobs import number
-from muster.view.summaries import JobSummary
+from muster.view.summaries import JobRef, JobSummary
 
 
 class Health(StrEnum):
@@ -43,14 +44,26 @@ class GpuUser(Struct, frozen=True):
     name: str
     queue: str | None
     gpus: float
+    job: JobRef | None = None
 
 
-class NodeView(Struct, frozen=True):
+class NodeView(Struct, frozen=True, rename="camel"):
     name: str
     health: Health
     allocatable: Size
     requested: Size
     tenants: list[GpuUser]  # the jobs and pods that use its GPUs
+    down_since: float | None = None
+    problem: str = ""  # why it is down, in Kubernetes' words
+
+
+class Capacity(Struct, frozen=True):
+    """All the nodes' GPUs. Each is counted once."""
+
+    used: float  # on nodes that are up
+    free: float  # on nodes that take new pods
+    cordoned: float  # idle, on nodes that do not
+    down: float
 
 
 def usage_of(pod: Pod) -> PodUsage | None:
@@ -71,22 +84,36 @@ def view_nodes(
     return sorted(views, key=lambda view: _natural(view.name))
 
 
+def capacity_of(nodes: Iterable[NodeView]) -> Capacity:
+    used, idle = 0.0, dict.fromkeys(Health, 0.0)
+    for node in nodes:
+        taken = 0 if node.health is Health.NOT_READY else node.requested.gpus
+        used += taken
+        idle[node.health] += max(node.allocatable.gpus - taken, 0)
+    return Capacity(used, idle[Health.READY], idle[Health.CORDONED], idle[Health.NOT_READY])
+
+
 def _view(node: Node, usages: list[PodUsage], summaries: Mapping[str, JobSummary]) -> NodeView:
     tenants: dict[str, GpuUser] = {}
     for usage in (each for each in usages if each.size.gpus):
         if summary := summaries.get(usage.job_uid):
             row, before = summary.row, tenants.get(usage.job_uid)
             gpus = usage.size.gpus + (before.gpus if before else 0)
-            tenants[usage.job_uid] = GpuUser(usage.job_uid, row.handle, row.charged_to, gpus)
+            tenants[usage.job_uid] = GpuUser(
+                usage.job_uid, row.handle, row.charged_to, gpus, summary.ref
+            )
         else:
             tenants[usage.pod] = GpuUser(None, f"pod {usage.pod}", None, usage.size.gpus)
     sizes = [usage.size for usage in usages]
+    ready, down_since = find_condition(node.status.conditions, "Ready"), node.not_ready_since
     return NodeView(
         node.metadata.name,
         _health(node),
         _size(node.allocatable),
         Size(sum(s.gpus for s in sizes), sum(s.cpu for s in sizes), sum(s.memory for s in sizes)),
         sorted(tenants.values(), key=lambda tenant: (-tenant.gpus, tenant.name)),
+        down_since,
+        (ready.message or ready.reason) if ready and down_since is not None else "",
     )
 
 

@@ -33,9 +33,26 @@ class Search(Struct, frozen=True):
     state: State | None = None
     queue: str = ""
     node: str = ""
+    user: str = ""
+    namespace: str = ""
+    array: str = ""
+    preempted: bool = False
     order: Order = Order.AGE
     reverse: bool = False
     page: Annotated[int, Meta(ge=1)] = 1
+
+
+class Lookup(Struct, frozen=True):
+    """One job, by its UID if that is given."""
+
+    namespace: Annotated[str, Meta(pattern=r"^[a-z0-9][-a-z0-9]*\Z")] | None = None  # None is any
+    name: str = ""  # or `KIND/NAME`
+    uid: str = ""
+
+    def matches(self, row: Row) -> bool:
+        job = row.job
+        is_named = job.uid == self.uid if self.uid else self.name in (job.name, row.handle)
+        return is_named and self.namespace in (None, job.namespace)
 
 
 class Listing(Struct, frozen=True, rename="camel"):
@@ -44,7 +61,7 @@ class Listing(Struct, frozen=True, rename="camel"):
     pages: int
     first: int  # the place of the first row among the matches, from 1
     matches: int
-    states: dict[State, int]  # how many would match with each choice of state
+    states: dict[State, int] | None  # how many would match with each choice of state, if known
     total: int
 
 
@@ -58,6 +75,11 @@ def find(summaries: Iterable[JobSummary], search: Search) -> Listing:
         found = [each for each in found if each.row.charged_to == search.queue]
     if search.node:
         found = [each for each in found if search.node in each.nodes]
+    for field in ("user", "namespace", "array"):
+        if wanted := getattr(search, field):
+            found = [each for each in found if getattr(each.row.job, field) == wanted]
+    if search.preempted:
+        found = [each for each in found if each.row.preemptions]
     states = Counter(each.row.job.state for each in found)
     if search.state:
         found = [each for each in found if each.row.job.state is search.state]

@@ -1,18 +1,22 @@
 """What the dashboard needs to search, count and draw one job. It is computed once per change."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s import quantity
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import Admission, Workload
+from muster.core.model.causes import Cause
 from muster.core.model.gpus import gpus_in
 from muster.integrations.interface import GenericJob
-from muster.view.gpu_hours import Interval
+from muster.integrations.workload.attempts import attempts_of
 from muster.view.jobs import JobView, number, view_job
 from muster.view.queue_order import Routes, route
 
@@ -22,14 +26,28 @@ class Row(Struct, frozen=True, rename="camel"):
     handle: str
     charged_to: str  # the ClusterQueue or Volcano Queue that is charged for it, or would be
     gpus: float
+    preemptions: int = 0  # among the attempts that are remembered
+    deleted_at: datetime | None = None
+
+
+class JobRef(Struct, frozen=True):
+    """Enough to find a job again, even once it is deleted."""
+
+    namespace: str
+    name: str
+    uid: str
 
 
 class JobSummary(Struct, frozen=True):
     row: Row
     created: float
-    interval: Interval | None  # of its latest admission
-    nodes: frozenset[str]
+    attempts: Sequence[Attempt]
+    nodes: frozenset[str]  # those that it uses, or is still known to have used
     search_text: str
+
+    @property
+    def ref(self) -> JobRef:
+        return JobRef(self.row.job.namespace, self.row.job.name, self.row.job.uid)
 
 
 def summarize(
@@ -49,19 +67,38 @@ def summarize(
     else:
         named = workload.local_queue if workload else job.queue_name()
         queue = route(view.namespace, named, routes)
-    interval = None
-    if view.admitted_at:
-        interval = Interval(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
-    nodes = frozenset(pod.spec.node_name for pod in pods if pod.live and pod.spec.node_name)
-    handle = view.handle
-    words = (f"{view.namespace}/{view.name}", handle, view.queue, queue, view.state, view.reason)
-    return JobSummary(
-        Row(view, handle, queue, gpus),
-        seconds(view.created_at),
-        interval,
-        nodes,
-        " ".join(filter(None, (*words, *nodes))).casefold(),
+    attempts = attempts_of(job, workload, pods)
+    nodes = frozenset(filter(None, _nodes(admission, attempts, pods)))
+    row = Row(view, view.handle, queue, gpus, count_preemptions(attempts))
+    words = (
+        *(f"{view.namespace}/{view.name}", row.handle, view.queue, queue, view.user, view.array),
+        *(view.state, view.reason, *nodes),
+        *(f"{each.cause.words} {each.reason}" for each in attempts if each.cause),
     )
+    text = " ".join(filter(None, words)).casefold()
+    return JobSummary(row, seconds(view.created_at), attempts, nodes, text)
+
+
+def without_reason(summary: JobSummary, note: str) -> JobSummary:
+    """For a caller who cannot read every Workload, to whom a missing one may well exist."""
+    if not summary.row.job.awaits_controller:
+        return summary
+    job = replace(summary.row.job, wait=None, reason=note or None)
+    return replace(summary, row=replace(summary.row, job=job))
+
+
+def count_preemptions(attempts: Iterable[Attempt]) -> int:
+    return sum(each.cause is Cause.PREEMPTED for each in attempts)
+
+
+def _nodes(
+    admission: Admission | None, attempts: Iterable[Attempt], pods: Iterable[Pod]
+) -> Iterator[str]:
+    yield from (pod.spec.node_name for pod in pods)
+    yield from (node for each in attempts for node in each.nodes)
+    yield from (each.first_failure.node for each in attempts if each.first_failure)
+    for assignment in admission.pod_set_assignments if admission else ():
+        yield from (each.node for each in assignment.nodes)
 
 
 def _admitted_gpus(admission: Admission) -> float:

@@ -11,7 +11,7 @@ from muster.view.summaries import JobSummary
 MOST_BARS = 150  # of running jobs, and as many of planned ones
 
 
-class Bar(Struct, frozen=True):
+class Bar(Struct, frozen=True, rename="camel"):
     uid: str
     name: str
     queue: str
@@ -20,6 +20,8 @@ class Bar(Struct, frozen=True):
     end: float | None  # by its time limit or estimate
     planned: bool
     reserved: bool
+    namespace: str
+    start_is_lower_bound: bool
 
 
 class Timeline(Struct, frozen=True, rename="camel"):
@@ -36,8 +38,8 @@ def view_timeline(summaries: Iterable[JobSummary]) -> Timeline:
             planned.append(_bar(summary, seconds(job.expected_start)))
         elif job.state is State.WAITING:
             unplanned += 1
-        elif summary.interval and not job.ended:
-            running.append(_bar(summary, summary.interval.start))
+        elif job.admitted_at and not job.ended:
+            running.append(_bar(summary, seconds(job.admitted_at)))
     running.sort(key=lambda bar: (-bar.gpus, bar.start, bar.uid))
     planned.sort(key=lambda bar: (bar.start, bar.uid))
     bars = running[:MOST_BARS] + planned[:MOST_BARS]
@@ -48,4 +50,7 @@ def _bar(summary: JobSummary, start: float) -> Bar:
     row, job = summary.row, summary.row.job
     end = None if job.run_time is None else start + job.run_time
     planned = job.state is State.WAITING
-    return Bar(job.uid, job.name, row.charged_to, row.gpus, start, end, planned, job.reserved)
+    when = (start, end, planned, job.reserved)
+    return Bar(
+        job.uid, job.name, row.charged_to, row.gpus, *when, job.namespace, job.start_is_lower_bound
+    )

@@ -5,15 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s import quantity
+from muster.api.k8s.meta import seconds
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.gpus import is_gpu
 from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
 from muster.view.gpu_hours import Interval, hourly
 from muster.view.jobs import number
+from muster.view.lending import Loan, Slot
 from muster.view.queues import (
     QueueView,
     Quota,
@@ -24,6 +27,11 @@ from muster.view.queues import (
 from muster.view.summaries import JobSummary
 
 
+class Share(Struct, frozen=True):
+    name: str  # of a queue, or of a cohort that has quota of its own
+    amount: float
+
+
 class Gauge(Struct, frozen=True):
     flavor: str
     resource: str
@@ -31,6 +39,8 @@ class Gauge(Struct, frozen=True):
     nominal: float | None  # None if it states none, or if the user may not read it
     borrowed: float = 0
     capability: float | None = None
+    lenders: tuple[Share, ...] = ()
+    borrowers: tuple[Share, ...] = ()
 
 
 class QueueUse(Struct, frozen=True, rename="camel"):
@@ -53,8 +63,12 @@ def view_usage(
 ) -> list[QueueUse]:
     intervals = defaultdict[str, list[Interval]](list)
     for summary in summaries:
-        if summary.interval:
-            intervals[summary.row.charged_to].append(summary.interval)
+        for each in summary.attempts:
+            if each.admitted_at:
+                held = Interval(
+                    seconds(each.admitted_at), seconds(each.ended_at) or None, each.gpus
+                )
+                intervals[each.queue].append(held)
 
     def use_of(view: QueueView) -> QueueUse:
         cohort = view.cohort
@@ -78,6 +92,19 @@ def view_usage(
         if queue.parent and (is_used or queue.metadata.name not in BUILT_IN_QUEUES):
             uses[use.name] = use
     return sorted(uses.values(), key=lambda use: (not use.cohort, use.cohort or "", use.name))
+
+
+def with_loans(uses: Iterable[QueueUse], loans: Iterable[Loan]) -> list[QueueUse]:
+    lenders, borrowers = (defaultdict[tuple[str, Slot], list[Share]](list) for _ in range(2))
+    for slot, lender, borrower, amount in loans:
+        lenders[borrower, slot].append(Share(lender, number(int(amount))))
+        borrowers[lender, slot].append(Share(borrower, number(int(amount))))
+
+    def filled(name: str, gauge: Gauge) -> Gauge:
+        key = (name, (gauge.flavor, gauge.resource))
+        return replace(gauge, lenders=tuple(lenders[key]), borrowers=tuple(borrowers[key]))
+
+    return [replace(use, gauges=tuple(filled(use.name, g) for g in use.gauges)) for use in uses]
 
 
 def _gauge(quota: Quota, *, shares: bool) -> Gauge:

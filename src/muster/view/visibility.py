@@ -6,7 +6,7 @@ from enum import Enum, auto
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
-from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
@@ -35,7 +35,7 @@ _EFFECT_IF_HIDDEN: dict[type[Object], str] = {
     ClusterQueue: "quotas and borrowing are missing",
     LocalQueue: "a waiting job shows under the queue that it names",
 }
-KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Queue)
+KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Cohort, Queue)
 
 
 def notices(visibilities: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:

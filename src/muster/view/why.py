@@ -11,7 +11,7 @@ from msgspec import Struct
 from muster import keys
 from muster.api import timing
 from muster.api.errors import BadField
-from muster.api.k8s.conditions import find_condition
+from muster.api.k8s.conditions import Condition, find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
@@ -19,6 +19,7 @@ from muster.api.kueue.attempts import Attempt, FirstFailure
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.estimation.estimate import DEPTH, MOST_WAITING
+from muster.core.lifecycle.state import Incident
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -28,7 +29,6 @@ from muster.integrations.workload.limits import checked_pod_sets
 from muster.integrations.workload.reader import read_run_time
 from muster.view import pods as pod_view
 from muster.view.attempt_words import describe_attempts
-from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.phrases import moment, ordinal, some, span, times
 from muster.view.queue_order import IN_LINE, STUCK, QueueOrder
@@ -191,7 +191,7 @@ def _evictions(workload: Workload, now: float) -> Iterator[Finding]:
         count = sum(each.count for each in stats.evictions) if stats else 1
         when = f", {moment(seconds(last.last_transition_time), now)}" if last.holds else ""
         lead = "stopped once" if count == 1 else f"stopped {times(count)}, the last time"
-        yield Finding(Topic.EVICTION, f"{lead}{when}. {eviction_text(last)}")
+        yield Finding(Topic.EVICTION, f"{lead}{when}. {_eviction_text(last)}")
 
 
 def _history(job: ManagedJob, attempts: Sequence[Attempt], now: float) -> Iterator[Finding]:
@@ -206,7 +206,7 @@ def _history(job: ManagedJob, attempts: Sequence[Attempt], now: float) -> Iterat
     told = {(first.attempt, first.pod) for first in _told(attempts)}
     others = [each for each in state.history if (each.attempt, each.pod) not in told]
     for each in others[-MOST_INCIDENTS:]:
-        yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {incident_text(each)}")
+        yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {_incident_text(each)}")
 
 
 def _failures(
@@ -227,6 +227,16 @@ def _told(attempts: Sequence[Attempt]) -> Iterator[FirstFailure]:
     return (
         a.first_failure for a in attempts if a.first_failure and a.first_failure.cause is a.cause
     )
+
+
+def _eviction_text(evicted: Condition) -> str:
+    return (evicted.message or evicted.reason).removeprefix("Previously: ")
+
+
+def _incident_text(incident: Incident) -> str:
+    where = " on ".join(filter(None, (incident.pod, incident.node)))
+    what = ": ".join(filter(None, (where, incident.cause)))
+    return f"{what}; {incident.action}"
 
 
 def _name(workload: Workload, namespace: str) -> str:

@@ -28,9 +28,7 @@ HEADERS = {
 def denial_reason(path: str, headers: Mapping[str, str], token: str) -> str | None:
     """Why the request is refused, or None. Any port is accepted, as a tunnel may change it."""
     host = headers.get("Host", "")
-    name, _, port = host.rpartition(":")
-    name = (name if port.isdecimal() else host).lower()
-    if name not in LOOPBACK_NAMES and not name.endswith(".localhost"):
+    if not is_loopback(host):
         return "The dashboard answers only at 127.0.0.1 and localhost."
     given, _, rest = path.removeprefix("/").partition("/")
     # A link may lead to the page itself, which then is out of the linking page's reach.
@@ -43,3 +41,9 @@ def denial_reason(path: str, headers: Mapping[str, str], token: str) -> str | No
     if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
         return "Open the whole address that `muster ui` printed when it last started."
     return None
+
+
+def is_loopback(host: str) -> bool:
+    name, _, port = host.rpartition(":")
+    name = (name if port.isdecimal() else host).lower()
+    return name in LOOPBACK_NAMES or name.endswith(".localhost")

@@ -5,7 +5,7 @@ import html
 import tempfile
 import threading
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from muster.local.layout import write_private
@@ -17,13 +17,20 @@ _WAITING = (
 
 
 @contextlib.contextmanager
-def opened(address: str) -> Iterator[None]:
-    """Open the address through a private file, since any user can read a browser's command line."""
+def opener(address: str) -> Iterator[Callable[[str], None]]:
+    """Gives a function that opens the address, with a fragment, in the user's browser.
+
+    It does so through a private file, since any user can read a browser's command line.
+    """
     with tempfile.TemporaryDirectory(prefix="muster-ui-") as folder:
-        (page := Path(folder, "dashboard.html")).write_text(_leading_to(address))
-        # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
-        yield
+        page = Path(folder, "dashboard.html")
+
+        def show(fragment: str) -> None:
+            write_private(page, _leading_to(address + fragment))
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+
+        yield show
 
 
 @contextlib.contextmanager

@@ -1,22 +1,25 @@
 """The dashboard's informers, and the state of its connection to the cluster."""
 
 import asyncio
+import contextlib
 import time
 from typing import Any, NoReturn
 
-import msgspec
 from msgspec import Struct
 
 from muster.api.k8s.meta import Object, ObjectT
 from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
-from muster.kube.errors import KubeError
+from muster.kube.errors import Forbidden, KubeError, NotFound
 from muster.kube.informer import Informer
 from muster.view.visibility import KINDS, Visibility, notices
 from muster.web.kind_watch import KindWatch
 
-PROBE_EVERY = 2.0  # seconds
-PROBE_TIMEOUT = 8.0
+PROBE_EVERY = 1.5  # seconds
+LONGEST_SILENCE = 5.0  # after which the cluster is out of reach, though the probe still waits
+# As a share of its Lease. By then the controller has missed three renewals, and a standby is due.
+CONTROLLER_OVERDUE = 0.5
+CONTROLLER_UNKNOWN = "You may not read the controller's Lease, so this page cannot tell if it runs."
 
 
 class ConnectionStatus(Struct, frozen=True, rename="camel"):
@@ -25,6 +28,8 @@ class ConnectionStatus(Struct, frozen=True, rename="camel"):
     outage: str | None
     heard_at: float
     notices: list[str]
+    lagging: list[str]  # why each kind that is out of date is so
+    no_controller: bool
 
 
 class ClusterCache:
@@ -36,9 +41,17 @@ class ClusterCache:
             k: KindWatch(k, one_namespace=one_namespace) for k in KINDS
         }
         self._one_namespace = one_namespace
-        self.outage: str | None = None
         self.no_controller = False
+        self._may_read_lease = True
+        self._error: str | None = None
         self._heard_at = time.time()
+
+    @property
+    def outage(self) -> str | None:
+        """By the wall clock, which goes on while this machine sleeps."""
+        if self._error is None and time.time() - self._heard_at > LONGEST_SILENCE:
+            return f"no reply from {self.client.access.server.server}"
+        return self._error
 
     def __getitem__(self, kind: type[ObjectT]) -> Informer[ObjectT]:
         return self.watches[kind].informer
@@ -52,13 +65,16 @@ class ClusterCache:
             kind: watch.visibility for kind, watch in watches.items() if watch.visibility
         }
         messages = list(notices(visibilities, access.namespace, chosen=self._one_namespace))
-        if not self.outage:  # in an outage, every watch has the same error
-            failing = (watch for watch in watches.values() if watch.error)
-            messages += [
-                f"Cannot read {watch.informer.resource}: {watch.error}" for watch in failing
-            ]
-        ready = all(watch.visibility or watch.error for watch in watches.values())
-        return ConnectionStatus(access.server.server, ready, self.outage, self._heard_at, messages)
+        messages += [] if self._may_read_lease else [CONTROLLER_UNKNOWN]
+        return ConnectionStatus(
+            access.server.server,
+            all(watch.visibility or watch.error for watch in watches.values()),
+            self.outage,
+            self._heard_at,
+            messages,
+            [f"{each.informer.resource}: {each.error}" for each in watches.values() if each.error],
+            self.no_controller,
+        )
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -73,10 +89,20 @@ class ClusterCache:
         """
         while True:
             try:
-                async with asyncio.timeout(PROBE_TIMEOUT):
-                    await self.client.read("/api", msgspec.Raw)
-                    self.no_controller = await heartbeat.has_lapsed(self.client)
-                self.outage, self._heard_at = None, time.time()
-            except (KubeError, TimeoutError) as error:
-                self.outage = str(error) or f"no reply from {self.client.access.server.server}"
+                await self._ask()
+                self._error, self._heard_at = None, time.time()
+            except KubeError as error:
+                self._error = str(error)
             await asyncio.sleep(PROBE_EVERY)
+
+    async def _ask(self) -> None:
+        """Read something that is in etcd, since an API server answers much else without it."""
+        try:
+            self.no_controller = await heartbeat.age(self.client) > CONTROLLER_OVERDUE
+            self._may_read_lease = True
+        except Forbidden:
+            self.no_controller = self._may_read_lease = False
+            visible = [w for kind, w in self.watches.items() if not self.visibility(kind).is_hidden]
+            if watch := min(visible, key=lambda each: len(each.informer.values()), default=None):
+                with contextlib.suppress(Forbidden, NotFound):  # the watch will soon find the same
+                    await watch.ping(self.client, watch.visibility or Visibility.CLUSTER)

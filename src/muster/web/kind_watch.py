@@ -22,11 +22,22 @@ class KindWatch(Generic[ObjectT]):
     def __init__(self, kind: type[ObjectT], *, one_namespace: bool) -> None:
         self.informer = Informer(resource_of(kind), reader(kind))
         self.visibility: Visibility | None = None  # until the first list has come
-        self.error = ""
+        self._error = ""
+        self._watch: Watch[ObjectT] | None = None
         self._kind = kind
         self._scopes = [] if kind.NAMESPACED and one_namespace else [Visibility.CLUSTER]
         if kind.NAMESPACED:
             self._scopes.append(Visibility.NAMESPACE)
+
+    @property
+    def error(self) -> str:
+        """Why the informer may be out of date. Empty if it is current."""
+        return self._error or (self._watch.error if self._watch else "")
+
+    async def ping(self, client: Client, scope: Visibility) -> None:
+        """The smallest list. The API server cannot answer it without hearing from etcd."""
+        path = self.informer.resource.path(_namespace(client, scope))
+        await client.read(path, msgspec.Raw, {"limit": "1"})
 
     async def run(self, client: Client) -> None:
         following: asyncio.Task[NoReturn] | None = None
@@ -38,21 +49,20 @@ class KindWatch(Generic[ObjectT]):
                         if following:
                             following.cancel()
                         followed = None
-                        watch = await self._start_watch(client, visibility)
+                        watch = self._watch = await self._start_watch(client, visibility)
                         following = tasks.create_task(watch.follow()) if watch else None
                         self.visibility = followed = visibility
-                    self.error, failures = "", 0
+                    self._error, failures = "", 0
                 except KubeError as error:
-                    self.error, failures = str(error), failures + 1
+                    self._error, failures = str(error), failures + 1
                 await asyncio.sleep(backoff(failures) if failures else RECHECK_EVERY)
 
     async def _probe(self, client: Client) -> Visibility:
         if await is_unmanaged(client, self._kind):
             return Visibility.UNMANAGED
         for scope in self._scopes:
-            path = self.informer.resource.path(_namespace(client, scope))
             try:
-                await client.read(path, msgspec.Raw, {"limit": "1"})
+                await self.ping(client, scope)
             except Forbidden:
                 continue
             except NotFound:
@@ -66,7 +76,7 @@ class KindWatch(Generic[ObjectT]):
             self.informer.replace([], self.informer.position)
             return None
         watch = Watch(client, self.informer, _namespace(client, visibility))
-        await watch.relist()
+        await watch.relist(cached=self.visibility is None)
         return watch
 
 

@@ -1,46 +1,92 @@
-"""The end of a container's log, read with the user's own credentials."""
+"""The end of one log of a live or deleted job, read with the user's own credentials."""
 
-import asyncio
-from contextlib import aclosing
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from muster.api.k8s.pod import Pod
+from muster.api.kueue.attempts import Attempt
+from muster.api.kueue.workload import Workload
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.kube.resource import PODS
+from muster.logs.find import FoundLogs, find_logs
+from muster.view.log_choice import Menus, Wanted, choose, menus
 from muster.view.logs import LogLine, log_lines
+from muster.web.queries import Name
 
 MOST_LINES = 1000
 MOST_BYTES = 2**20
-TIMEOUT = 5.0  # seconds
+LIST_EVERY = 15.0  # seconds, unless the job changes; finding logs costs far more than reading one
 
 
-class LogQuery(Struct, frozen=True):
-    pod: str  # its UID
-    container: str
-    previous: bool = False
+class LogQuery(Wanted, frozen=True):
+    namespace: Name
+    uid: Name
 
 
 class Log(Struct, frozen=True):
-    lines: list[LogLine]
+    lines: Sequence[LogLine] = ()
     cut: bool = False  # there may be earlier lines
-    problem: str | None = None
+    final: bool = False
+    shown: Wanted | None = None
+    menus: Menus | None = None
+    problems: Sequence[str] = ()
 
 
-async def read_log(client: Client, pod: Pod, wanted: LogQuery) -> Log:
-    path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
-    query = {"container": wanted.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
-    if wanted.previous:
-        query["previous"] = "true"
-    kept, cut = bytearray(), False
+class Subject(NamedTuple):
+    job: GenericJob | None  # None if it is deleted
+    workload: Workload | None
+    attempts: Sequence[Attempt]
+    version: object = None  # it differs once the job, its Workload or its pods have changed
+
+
+class _Listed(NamedTuple):
+    found: FoundLogs
+    version: object
+    at: float
+
+
+class LogReader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._listed: dict[tuple[str, int | None], _Listed] = {}
+
+    async def read(self, wanted: LogQuery, subject: Subject) -> Log:
+        try:
+            found = await self._find(wanted, subject, wanted.attempt)
+            if not found.logs and found.attempts:
+                latest = await self._find(wanted, subject, None)
+                problem = f"no log of attempt {wanted.attempt} is kept, so this is the latest"
+                return await _read(latest, Wanted(), subject, [problem])
+        except KubeError as error:
+            return Log(problems=[str(error)])
+        return await _read(found, wanted, subject, found.problems)
+
+    async def _find(self, wanted: LogQuery, subject: Subject, attempt: int | None) -> FoundLogs:
+        now = time.monotonic()
+        self._listed = {k: each for k, each in self._listed.items() if now < each.at + LIST_EVERY}
+        listed = self._listed.get((wanted.uid, attempt))
+        if listed and listed.version == subject.version:
+            return listed.found
+        job = (wanted.namespace, wanted.uid, subject.job)
+        found = await find_logs(self._client, *job, attempt=attempt, workload=subject.workload)
+        if found.logs and not found.problems:
+            self._listed[wanted.uid, attempt] = _Listed(found, subject.version, time.monotonic())
+        return found
+
+
+async def _read(found: FoundLogs, wanted: Wanted, subject: Subject, problems: list[str]) -> Log:
+    if not found.logs:
+        return Log(problems=problems)
+    attempt = next((each for each in subject.attempts if each.number == found.attempt), None)
+    log = choose(found.logs, wanted, attempt.first_failure if attempt else None)
+    shown = Wanted(attempt=found.attempt, pod=log.pod, container=log.container, run=log.run)
+    offered = menus(found.attempts, found.logs, log)
     try:
-        async with asyncio.timeout(TIMEOUT), aclosing(client.chunks(path, query)) as chunks:
-            async for chunk in chunks:  # `limitBytes` would keep the start, and lose the end
-                kept += chunk
-                cut = cut or len(kept) > MOST_BYTES
-                del kept[:-MOST_BYTES]
-    except (KubeError, TimeoutError) as error:
-        return Log([], problem=str(error) or "its node did not send it in time")
-    lines = log_lines(bytes(kept))
-    return Log(lines, cut or len(lines) >= MOST_LINES)
+        log = (await found.read(log, MOST_LINES)).last_bytes(MOST_BYTES)
+    except KubeError as error:
+        return Log(shown=shown, menus=offered, problems=[str(error)])
+    lines = log_lines(log.text)
+    return Log(lines, log.cut or len(lines) >= MOST_LINES, log.final, shown, offered, problems)

@@ -3,21 +3,17 @@
 import contextlib
 import errno
 import socket
-import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from muster.view.search import Search, find
+from muster.defaults import LINK_PORT
 from muster.web import auth
-from muster.web.cluster_cache import ClusterCache, ConnectionStatus
+from muster.web.cluster_cache import ClusterCache
 from muster.web.keys import Keys
-from muster.web.logs import Log, LogQuery, read_log
-from muster.web.view_cache import ViewCache
+from muster.web.pages import Pages, json_reply
 
 LOOPBACK = "127.0.0.1"
 STATIC = Path(__file__).with_name("static")
@@ -28,51 +24,15 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_T = TypeVar("_T")
 
 
-class Status(msgspec.Struct, frozen=True):
-    contact: ConnectionStatus
-    queues: list[str]
+def application(cache: ClusterCache, keys: Keys, link_port: int) -> web.Application:
+    assets = {
+        path.relative_to(STATIC).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+        for path in STATIC.rglob("*")
+        if path.suffix in _TYPES
+    }
 
-
-class Pages:
-    def __init__(self, cache: ClusterCache) -> None:
-        self._cache = cache
-        self._views = ViewCache(cache)
-        self._assets = {
-            path.relative_to(STATIC).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
-            for path in STATIC.rglob("*")
-            if path.suffix in _TYPES
-        }
-
-    async def status(self, request: web.Request) -> web.Response:
-        return _json(Status(self._cache.connection_status(), self._views.queue_names()))
-
-    async def overview(self, request: web.Request) -> web.Response:
-        return _json(self._views.overview(time.time()))
-
-    async def jobs(self, request: web.Request) -> web.Response:
-        return _json(find(self._views.summaries().values(), _query(request, Search)))
-
-    async def job(self, request: web.Request) -> web.Response:
-        """Null for an unknown UID. That is no error, since every job is deleted in the end."""
-        return _json(self._views.job_detail(request.match_info["uid"], time.time()))
-
-    async def log(self, request: web.Request) -> web.Response:
-        wanted = _query(request, LogQuery)
-        for pod in self._views.pods(request.match_info["uid"]):
-            if pod.metadata.uid == wanted.pod:
-                return _json(await read_log(self._cache.client, pod, wanted))
-        return _json(Log([], problem="the pod is gone"))
-
-    async def asset(self, request: web.Request) -> web.Response:
-        if (found := self._assets.get(request.match_info["name"] or "index.html")) is None:
-            raise web.HTTPNotFound
-        return web.Response(body=found[0], content_type=found[1], charset="utf-8")
-
-
-def application(cache: ClusterCache, keys: Keys) -> web.Application:
     @web.middleware
     async def authorize(request: web.Request, handler: Handler) -> web.StreamResponse:
         if reason := auth.denial_reason(request.path, request.headers, keys.token):
@@ -86,12 +46,19 @@ def application(cache: ClusterCache, keys: Keys) -> web.Application:
         raise web.HTTPFound(f"/{keys.token}/")
 
     async def key(request: web.Request) -> web.Response:
-        return _json(keys.key)
+        return json_reply(keys.key)
 
     async def proof(request: web.Request) -> web.Response:
-        return _json({"start": keys.start, "proof": keys.proof(request.query.get("challenge", ""))})
+        return json_reply(
+            {"start": keys.start, "proof": keys.proof(request.query.get("challenge", ""))}
+        )
 
-    app, pages = web.Application(middlewares=[authorize]), Pages(cache)
+    async def asset(request: web.Request) -> web.Response:
+        if (found := assets.get(request.match_info["name"] or "index.html")) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=found[0], content_type=found[1], charset="utf-8")
+
+    app, pages = web.Application(middlewares=[authorize]), Pages(cache, link_port)
     app.on_response_prepare.append(add_headers)
     app.add_routes(
         [
@@ -101,18 +68,22 @@ def application(cache: ClusterCache, keys: Keys) -> web.Application:
             web.get("/{token}/api/status", pages.status),
             web.get("/{token}/api/overview", pages.overview),
             web.get("/{token}/api/jobs", pages.jobs),
-            web.get("/{token}/api/jobs/{uid}", pages.job),
-            web.get("/{token}/api/jobs/{uid}/log", pages.log),
-            web.get("/{token}/{name:.*}", pages.asset),
+            web.get("/{token}/api/job", pages.job),
+            web.get("/{token}/api/log", pages.log),
+            web.get("/{token}/api/history", pages.history),
+            web.get("/{token}/api/usage", pages.usage),
+            web.get("/{token}/{name:.*}", asset),
         ]
     )
     return app
 
 
 @contextlib.asynccontextmanager
-async def serve(cache: ClusterCache, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
+async def serve(
+    cache: ClusterCache, listener: socket.socket, keys: Keys, link_port: int = LINK_PORT
+) -> AsyncIterator[str]:
     """Yields the dashboard's address. The caller must run `cache` meanwhile."""
-    app = application(cache, keys)
+    app = application(cache, keys, link_port)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -141,14 +112,3 @@ def reserved_for_ipv6(port: int) -> Iterator[None]:
 
 def address(listener: socket.socket, keys: Keys) -> str:
     return f"http://{keys.host}:{listener.getsockname()[1]}/{keys.token}/"
-
-
-def _query(request: web.Request, into: type[_T]) -> _T:
-    try:
-        return msgspec.convert(dict(request.query), into, strict=False)
-    except msgspec.ValidationError as error:
-        raise web.HTTPBadRequest(text=str(error)) from None
-
-
-def _json(value: object) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json")

@@ -1,28 +1,37 @@
 """The views that the pages ask for. A job's summary is computed again only when it has changed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
-from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
+from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.view.job_detail import JobDetail, view_job_detail
 from muster.view.jobs import State
-from muster.view.nodes import NodeView, PodUsage, usage_of, view_nodes
+from muster.view.lending import kueue_members, loans, volcano_members
+from muster.view.nodes import Capacity, NodeView, PodUsage, capacity_of, usage_of, view_nodes
+from muster.view.preemptions import Preemptions, caused_by, view_preemptions
 from muster.view.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.view.queues import without_controller
-from muster.view.summaries import JobSummary, summarize
+from muster.view.search import Lookup
+from muster.view.summaries import JobSummary, summarize, without_reason
 from muster.view.timeline import Timeline, view_timeline
-from muster.view.usage import QueueUse, view_usage
+from muster.view.usage import QueueUse, view_usage, with_loans
 from muster.view.visibility import Visibility
 from muster.web.cluster_cache import ClusterCache
+from muster.web.logs import Subject
+
+_HIDDEN = "the reason is in its Workload, which is hidden"
 
 
 class Overview(Struct, frozen=True, rename="camel"):
@@ -30,7 +39,9 @@ class Overview(Struct, frozen=True, rename="camel"):
     queues: list[QueueUse]
     nodes: list[NodeView] | None  # None if they are hidden
     all_pods: bool  # if False, GPUs that look free may be used by pods that are hidden
+    capacity: Capacity | None
     timeline: Timeline
+    preemptions: Preemptions
 
 
 class ViewCache:
@@ -62,37 +73,57 @@ class ViewCache:
             if job and (workload or job.queue_name()):
                 pods = self._pods[uid]
                 summary = summarize(job, workload, pods, routes, no_controller=no_controller)
-                self._summaries[uid] = _with_hidden_workload(summary) if hidden else summary
+                self._summaries[uid] = without_reason(summary, _HIDDEN) if hidden else summary
             else:
                 self._summaries.pop(uid, None)
         return self._summaries
 
     def queue_names(self) -> list[str]:
         """The visible queues. Only if there is none, the names that jobs give, typos and all."""
+        cluster = self._cluster
+        born = {q.metadata.name: q.metadata for q in cluster[ClusterQueue].values()}
+        born |= {queue_name(q.metadata.name): q.metadata for q in cluster[Queue].values()}
+        ages = {name: seconds(meta.creation_timestamp) for name, meta in born.items()}
         names = {use.name for use in self._usage((), 0)}
-        return sorted(names or {each.row.charged_to for each in self.summaries().values()})
+        names = names or {each.row.charged_to for each in self.summaries().values()}
+        return sorted(names, key=lambda name: (ages.get(name, 0), name))
 
     def overview(self, now: float) -> Overview:
         cluster, summaries = self._cluster, self.summaries()
         nodes = view_nodes(cluster[Node].values(), self._pod_usages.values(), summaries)
+        sees_nodes = not cluster.visibility(Node).is_hidden
+        members = list(kueue_members(cluster[ClusterQueue].values(), cluster[Cohort].values()))
+        if sees_nodes:
+            capacity = total(each.allocatable for each in cluster[Node].values())
+            members += volcano_members(cluster[Queue].values(), capacity)
         return Overview(
             Counter(summary.row.job.state for summary in summaries.values()),
-            self._usage(summaries.values(), now),
-            None if cluster.visibility(Node).is_hidden else nodes,
+            with_loans(self._usage(summaries.values(), now), loans(members)),
+            nodes if sees_nodes else None,
             cluster.visibility(Pod) is Visibility.CLUSTER,
+            capacity_of(nodes) if sees_nodes else None,
             view_timeline(summaries.values()),
+            view_preemptions(summaries.values(), now),
         )
 
-    def job_detail(self, uid: str, now: float) -> JobDetail | None:
-        if (summary := self.summaries().get(uid)) is None:
+    def job_detail(self, lookup: Lookup, now: float) -> JobDetail | None:
+        """If several jobs have the name, the newest."""
+        summaries = self.summaries().values()
+        named = (each for each in summaries if lookup.matches(each.row))
+        if (summary := max(named, key=lambda each: each.created, default=None)) is None:
             return None
+        row, uid = summary.row, summary.row.job.uid
         workload = self._workloads.first(uid)
-        is_waiting = summary.row.job.state is State.WAITING
-        order = self._queue_order(workload) if workload and is_waiting else None
-        return view_job_detail(summary.row, self._jobs[uid], workload, self._pods[uid], order, now)
+        order = self._queue_order(workload) if workload and row.job.state is State.WAITING else None
+        victims = caused_by(uid, summaries, now)
+        return view_job_detail(row, self._jobs[uid], workload, self._pods[uid], order, victims, now)
 
-    def pods(self, uid: str) -> Collection[Pod]:
-        return self._pods[uid] if uid in self.summaries() else ()
+    def log_subject(self, namespace: str, uid: str) -> Subject | None:
+        summary = self.summaries().get(uid)
+        if summary is None or summary.row.job.namespace != namespace:
+            return None
+        version = [each.metadata.resource_version for each in self._pods[uid]], summary.attempts
+        return Subject(self._jobs[uid], self._workloads.first(uid), summary.attempts, version)
 
     def _usage(self, summaries: Iterable[JobSummary], now: float) -> list[QueueUse]:
         cluster = self._cluster
@@ -135,12 +166,3 @@ class ViewCache:
     def _mark_stale(self, *versions: Workload | Pod | None) -> None:
         owners = (each.job_uid for each in versions if each)
         self._stale.update(uid for uid in owners if uid and uid in self._jobs)
-
-
-def _with_hidden_workload(summary: JobSummary) -> JobSummary:
-    """If the user may not see Workloads, a missing one does not mean that none exists."""
-    if not summary.row.job.awaits_controller:
-        return summary
-    reason = "the reason is in its Workload, which is hidden"
-    job = replace(summary.row.job, wait=None, reason=reason)
-    return replace(summary, row=replace(summary.row, job=job))

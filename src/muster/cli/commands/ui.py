@@ -9,6 +9,7 @@ import secrets
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 import msgspec
@@ -18,44 +19,66 @@ from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.cli.tasks import background
 from muster.cli.terminal import say, warn
+from muster.defaults import LINK_PORT
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access
 from muster.local import cluster
 from muster.local.layout import write_private
-from muster.web import browser, server
+from muster.web import browser, links, server
 from muster.web.cluster_cache import ClusterCache
 from muster.web.keys import Keys
 
 TOKEN = "MUSTER_UI_TOKEN"
 
 
-async def ui(target: Target, port: int, *, open_browser: bool) -> int:
+async def ui(
+    target: Target, port: int, *, open_browser: bool, job: str = "", link_port: int = LINK_PORT
+) -> int:
     token = _token()
     with contextlib.ExitStack() as stack:
         listener = _listen(port, stack)
         async with connect(target) as client:
             await client.read("/api", msgspec.Raw)  # fail in the terminal, and not in the browser
+        page = links.page_of(job, client.access.namespace) if job else ""
+        if page is None:
+            raise CommandError(f"{job!r} is not a job's name, nor a link that a job's page gave")
         keys = _persistent_keys(token, listener, stack) if token and port else Keys()
         if token and not port:
             warn(f"${TOKEN} has no effect without --port")
-        serving = asyncio.create_task(_serve(target, client.access, listener, keys))
+        serving = asyncio.create_task(_serve(target, client.access, listener, keys, link_port))
         for signum in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(signum, serving.cancel)
         address = server.address(listener, keys)
         say("whoever has this address sees what you may see; Ctrl-C stops the dashboard")
-        print(address, flush=True)
-        wanted = open_browser and _has_screen()
-        opening = browser.opened(address) if wanted else contextlib.nullcontext()
-        with opening, contextlib.suppress(asyncio.CancelledError):
-            await serving
+        print(address + page, flush=True)
+        async with contextlib.AsyncExitStack() as browsing:
+            if open_browser and _has_screen():
+                show = browsing.enter_context(browser.opener(address))
+                await _take_links(link_port, show, browsing)
+                show(page)
+            with contextlib.suppress(asyncio.CancelledError):
+                await serving
     return 0
 
 
-async def _serve(target: Target, access: Access, listener: socket.socket, keys: Keys) -> NoReturn:
+async def _take_links(
+    port: int, show: Callable[[str], None], stack: contextlib.AsyncExitStack
+) -> None:
+    try:
+        listener = server.listen(port)
+    except OSError:
+        say(f"links to jobs will not open here: port {port} is taken, perhaps by another muster ui")
+    else:
+        await stack.enter_async_context(links.serve(listener, show))
+
+
+async def _serve(
+    target: Target, access: Access, listener: socket.socket, keys: Keys, link_port: int
+) -> NoReturn:
     while True:
         async with Client(access) as client:
             cache = ClusterCache(client, one_namespace=bool(target.namespace))
-            async with server.serve(cache, listener.dup(), keys), background() as spawn:
+            async with server.serve(cache, listener.dup(), keys, link_port), background() as spawn:
                 spawn(cache.run())
                 access = await _await_new_access(target, cache)
 

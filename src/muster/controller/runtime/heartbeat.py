@@ -7,6 +7,7 @@ without an election takes none.
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from datetime import datetime
 from typing import NoReturn
@@ -66,16 +67,27 @@ async def renew(client: Client, identity: str, election_seconds: int) -> NoRetur
 
 
 async def has_lapsed(client: Client) -> bool:
-    """Whether it is certain that no controller runs. Both times are the API server's."""
+    """Whether it is certain that no controller runs."""
+    try:
+        return await age(client) > 1
+    except KubeError:
+        return False
+
+
+async def age(client: Client) -> float:
+    """The time since the last renewal, as a share of the Lease's duration. Infinite with no holder.
+
+    Both times are the API server's.
+    """
     try:
         lease = await client.get(LEASES, KEY, _Lease)
-        if not lease.spec.holder_identity:
-            return True
-        now = await client.server_time()
-    except KubeError as error:
-        return isinstance(error, NotFound)
+    except NotFound:
+        return math.inf
+    if not lease.spec.holder_identity:
+        return math.inf
+    now = await client.server_time()
     written = [each.time.timestamp() for each in lease.metadata.managed_fields if each.time]
-    return now > max(written, default=now) + lease.spec.lease_duration_seconds
+    return (now - max(written, default=now)) / max(lease.spec.lease_duration_seconds, 1)
 
 
 async def _write(client: Client, spec: Json, within: float) -> None:

@@ -4,6 +4,7 @@ import { Keys, newChallenge } from "./keys.js";
 import { theme } from "./theme.js";
 
 const PATIENCE = 15_000;
+const LONG_PATIENCE = 120_000; // for answers that may wait for a slow node or the history
 const STRANGER =
   "A new `muster ui`, or another program, has this port. Open the address that `muster ui` printed.";
 
@@ -40,17 +41,17 @@ export async function verify(signal) {
 
 export async function get(path, signal) {
   if (!verified) throw new Error("muster ui has not answered");
-  return ask(`api/${path}`, signal);
+  return ask(`api/${path}`, signal, path === "status" ? PATIENCE : LONG_PATIENCE);
 }
 
-async function ask(url, signal) {
-  const limited = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]);
+async function ask(url, signal, patience = PATIENCE) {
+  const limited = AbortSignal.any([signal, AbortSignal.timeout(patience)]);
   const reply = await fetch(url, { signal: limited });
   if (!reply.ok) throw new Refused(reply.status, await reply.text());
   return reply.json();
 }
 
-/** Runs `ask(signal)` with a pause between runs, one at a time, and not while the tab is hidden. */
+/** Runs `ask(signal)` with `pause()` between runs, one at a time, and not while the tab is hidden. */
 export class Poll {
   #timer;
   #current;
@@ -64,6 +65,8 @@ export class Poll {
   async now() {
     this.stop();
     const { signal } = (this.#current = new AbortController());
+    const wake = () => document.hidden || this.now();
+    document.addEventListener("visibilitychange", wake, { signal });
     try {
       await this.ask(signal);
     } finally {
@@ -77,6 +80,6 @@ export class Poll {
   }
 
   #later() {
-    this.#timer = setTimeout(() => (document.hidden ? this.#later() : this.now()), this.pause);
+    this.#timer = setTimeout(() => (document.hidden ? this.#later() : this.now()), this.pause());
   }
 }

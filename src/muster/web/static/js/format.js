@@ -22,6 +22,7 @@ const CLOCK = new Intl.DateTimeFormat("en", {
   hourCycle: "h23",
 });
 const DATE = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const ZONE = new Intl.DateTimeFormat("en", { hour: "numeric", timeZoneName: "short" });
 
 export const sum = (items, of = (item) => item) => items.reduce((all, it) => all + of(it), 0);
 export const percent = (share) => `${(100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2)}%`;
@@ -61,3 +62,11 @@ export const clock = (at) => CLOCK.format(at * 1000);
 export const date = (at) => DATE.format(at * 1000);
 export const moment = (at, now) =>
   date(at) === date(now) ? clock(at) : `${date(at)}, ${clock(at)}`;
+export const zone = (at) => ZONE.formatToParts(at * 1000).at(-1).value;
+
+/** Muster's sentences give times in UTC, and the page gives every time in the browser's zone. */
+export const localized = (text) =>
+  text.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d) UTC/g, (whole, day, time) => {
+    const at = seconds(`${day}T${time}Z`);
+    return Number.isNaN(at) ? whole : `${date(at)}, ${clock(at)}`;
+  });

@@ -2,12 +2,14 @@
 
 import { Refused } from "./api.js";
 import { h } from "./dom.js";
-import { clock, moment } from "./format.js";
+import { clock, moment, zone } from "./format.js";
 import { prose } from "./parts.js";
 import { nextTheme, theme } from "./theme.js";
 
-export function frame({ page, contact, failure, now, redraw }, content) {
+export function frame({ page, contact, failure, overdue, redraw }, content) {
+  const now = Date.now() / 1000;
   const alarm = alarmOf(contact, failure, now);
+  const isLive = !alarm && !overdue && contact?.ready;
   const themed = `Theme: ${theme()}`;
   const tab = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
   return [
@@ -18,15 +20,17 @@ export function frame({ page, contact, failure, now, redraw }, content) {
         "nav",
         { "aria-label": "Pages" },
         tab("#/", "Overview", page === "overview"),
-        tab("#/jobs", "Jobs", page !== "overview"),
+        tab("#/jobs", "Jobs", page === "jobs" || page === "job"),
+        tab("#/history", "History", page === "history"),
+        tab("#/usage", "Usage", page === "usage"),
       ),
       h("span.cluster", contact?.cluster.replace(/^https?:\/\//, "")),
       h(
         "span.pulse",
-        { class: alarm ? "lost" : contact?.ready && "live" },
-        alarm ? "Not live" : contact?.ready ? "Live" : "Connecting",
+        { class: alarm ? "lost" : isLive && "live" },
+        alarm ? "Not live" : isLive ? "Live" : contact?.ready ? "Updating" : "Connecting",
       ),
-      h("time.clock", clock(now)),
+      h("time.clock", clock(now), " ", h("span.quiet", zone(now))),
       h("button.theme", {
         title: themed,
         "aria-label": themed,
@@ -44,7 +48,7 @@ export function frame({ page, contact, failure, now, redraw }, content) {
         { "aria-label": "What is hidden" },
         contact.notices.map((notice) => h("p", prose(notice))),
       ),
-    h("main", { tabindex: -1, class: alarm && "stale" }, content),
+    h("main", { tabindex: -1, class: !isLive && "stale" }, content),
   ];
 }
 
@@ -56,9 +60,19 @@ function alarmOf(contact, failure, now) {
     return { headline, detail: `${failure.message} ${since}` };
   }
   if (failure) return { headline: "muster ui is not answering.", detail: `${since} Trying again.` };
-  if (!contact?.outage) return null;
+  if (contact?.outage) {
+    const detail = `${since} Trying again. The last error: ${contact.outage}`;
+    return { headline: "The cluster is out of reach.", detail };
+  }
+  if (contact?.lagging.length) {
+    const detail = `Trying again. Cannot follow ${contact.lagging.join("; ")}`;
+    return { headline: "Part of this page is out of date.", detail };
+  }
+  if (!contact?.noController) return null;
   return {
-    headline: "The cluster is out of reach.",
-    detail: `${since} Trying again. The last error: ${contact.outage}`,
+    headline: "No controller is running.",
+    detail:
+      "No job starts, and the queues' use, the reasons and the expected starts are out of date. " +
+      "Check that `muster controller` is running.",
   };
 }

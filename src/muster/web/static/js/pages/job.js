@@ -1,51 +1,77 @@
 // One job: why it is where it is, what has happened to it, its pods and their logs.
 
 import { h } from "../dom.js";
-import {
-  amount,
-  capital,
-  counted,
-  isGpu,
-  moment,
-  number,
-  relative,
-  seconds,
-  span,
-} from "../format.js";
-import { logsPanel } from "../panels/logs.js";
+import { amount, capital, counted, isGpu, moment, number, seconds, span } from "../format.js";
+import { attemptsPanel } from "../panels/attempts.js";
+import { logsPanel, showLog } from "../panels/logs.js";
+import { preemptionsPanel } from "../panels/preemptions.js";
 import { badge, empty, footnote, panel, prose, queueLink, spoken } from "../parts.js";
-import { amend, jobsLink } from "../route.js";
+import { historyLink, jobsLink, sharedLink, withQuery } from "../route.js";
 
-export const source = ({ uid }) => `jobs/${encodeURIComponent(uid)}`;
-export const title = (detail) => detail?.row.handle ?? "No such job";
+export const source = ({ job }) => withQuery("job", job);
+export const title = ({ value }) => value?.row.handle ?? "No such job";
 
-export function view(detail, scene) {
+export function view({ value: detail, problem }, scene) {
   if (!detail) {
     return empty(
-      "This job has been deleted, or is hidden from you. ",
+      "There is no such job: it has been deleted, or is hidden from you. ",
+      problem && [prose(capital(problem)), ". "],
       h("a", { href: jobsLink() }, "See all jobs"),
     );
   }
-  const { row, pods } = detail;
-  const culprit = pods.find((pod) => row.job.state === "Failed" && pod.phase === "Failed");
-  const chosen = pods.find((pod) => pod.name === scene.params.pod) ?? culprit ?? pods[0];
+  const { row } = detail;
   return h(
     "div.job",
     { key: row.job.uid },
-    h("header", h("h1", row.handle), badge(row.job.state)),
+    h(
+      "header",
+      h("h1", row.handle),
+      badge(row.job.state),
+      row.deletedAt && badge("Deleted"),
+      share(row.job, scene),
+    ),
     facts(row, scene),
     whyPanel(detail),
-    attemptsPanel(detail.attempts, scene.now),
-    podsPanel(detail, chosen, scene.now),
-    chosen && logsPanel(row.job.uid, pods, chosen, scene.params),
+    attemptsPanel(detail, scene),
+    preemptionsPanel("Jobs that it preempted", detail.victims, scene),
+    (detail.attempts.length > 0 || detail.pods.length > 0) && logsPanel(row.job, scene.params),
+    podsPanel(detail, scene.now),
   );
 }
 
-function facts({ job, chargedTo, gpus }, { now, tint }) {
+/** The page's own address has the token in it, so that is not the one to send. */
+function share(job, { linkPort, params: { attempt, pod, container, run } }) {
+  const link = sharedLink(linkPort, job, { attempt, pod, container, run });
+  const copy = ({ currentTarget }) => currentTarget.open && navigator.clipboard.writeText(link).catch(() => {});
+  return h(
+    "details.sharing",
+    { ontoggle: copy },
+    h("summary", "Copy link"),
+    h(
+      "div.panel",
+      h("code", link),
+      h(
+        "p.quiet",
+        prose(
+          "It holds no secret. A colleague can click it while their own `muster ui` runs, " +
+            "or give it to `muster ui`, and sees what they may see.",
+        ),
+      ),
+    ),
+  );
+}
+
+function facts({ job, chargedTo, gpus, deletedAt }, { now, tint }) {
   const held = (job.finishedAt ? seconds(job.finishedAt) : now) - seconds(job.admittedAt);
+  const list = deletedAt ? historyLink : jobsLink;
+  const { namespace, user, array } = job;
+  const members = deletedAt ? { namespace, q: `${array}-*` } : { namespace, array };
+  const start = job.expectedStart && moment(Math.max(seconds(job.expectedStart), now), now);
   const others = Object.entries(job.requests).filter(([resource]) => !isGpu(resource));
   const pairs = [
     ["Namespace", job.namespace],
+    ["User", user && h("a.job-link", { href: list({ user }) }, user)],
+    ["Array", array && [h("a.job-link", { href: list(members) }, array), `, index ${job.arrayIndex}`]],
     ["Kind", job.kind],
     [
       "Queue",
@@ -56,10 +82,11 @@ function facts({ job, chargedTo, gpus }, { now, tint }) {
       "Also asks for",
       others.map(([resource, size]) => `${amount(resource, size)} ${resource}`).join(", "),
     ],
-    ["Expected start", job.expectedStart && moment(Math.max(seconds(job.expectedStart), now), now)],
-    [job.finishedAt ? "Ran for" : "Admitted for", job.admittedAt && span(held)],
+    ["Expected start", start && `${start}${job.startIsLowerBound ? " at the earliest" : ""}`],
+    [job.finishedAt ? "Ran for" : "Admitted for", job.admittedAt && span((job.finishedAt && job.timeUsed) || held)],
     ["May run for", job.exitCode === null && job.runTime !== null && span(job.runTime)],
     ["Exit code", job.exitCode !== null && String(job.exitCode)],
+    ["Deleted", deletedAt && moment(seconds(deletedAt), now)],
   ];
   return h(
     "dl.facts.panel",
@@ -90,43 +117,16 @@ function whyPanel({ row: { job }, findings }) {
   );
 }
 
-function attemptsPanel({ count, events }, now) {
-  return panel(
-    "Attempts",
-    h("span.quiet", count ? counted(count, "attempt") : "none yet"),
-    h(
-      "ol.events",
-      events.map(({ at, turn, text }) =>
-        h(
-          "li",
-          { "data-turn": turn },
-          h("p", h("b", turn), " ", h("span", text)),
-          at !== null &&
-            h("time.quiet", { title: moment(at, now) }, relative(Math.min(at, now), now)),
-        ),
-      ),
-    ),
-  );
-}
-
-function podsPanel({ pods, podsLeftOut }, chosen, now) {
-  if (!pods.length) return panel("Pods", null, empty("There are no pods to show, and so no logs."));
+function podsPanel({ pods, podsLeftOut }, now) {
+  if (!pods.length) return null;
   const line = (pod) =>
     h(
       "tr",
-      { key: pod.uid, class: pod === chosen && "chosen" },
+      { key: pod.uid },
       h(
         "th",
         { scope: "row" },
-        h(
-          "button",
-          {
-            "aria-pressed": String(pod === chosen),
-            onclick: () => amend({ pod: pod.name, container: null }),
-          },
-          spoken("Show the log of "),
-          pod.name,
-        ),
+        h("button", { onclick: () => showLog(pod.attempt, pod.name) }, spoken("Show the log of "), pod.name),
       ),
       h("td", pod.rank),
       h("td", badge(pod.phase)),

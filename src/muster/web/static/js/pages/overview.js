@@ -3,9 +3,10 @@
 import { h } from "../dom.js";
 import { counted, isGpu, number, relative, sum } from "../format.js";
 import { nodesPanel } from "../panels/nodes.js";
+import { preemptionsPanel } from "../panels/preemptions.js";
 import { queuesPanel } from "../panels/queues.js";
 import { timelinePanel } from "../panels/timeline.js";
-import { meter } from "../parts.js";
+import { figure, meter } from "../parts.js";
 import { jobsLink } from "../route.js";
 
 export const source = () => "overview";
@@ -20,36 +21,31 @@ export function view(overview, scene) {
     queuesPanel(overview.queues, scene),
     nodesPanel(overview, scene),
     timelinePanel(overview.timeline, scene),
-  );
-}
-
-function figure(label, href, value, ...detail) {
-  return h(
-    href ? "a.figure" : "div.figure",
-    { key: label, href },
-    h("span.label", label),
-    " ",
-    h("strong", value),
-    " ",
-    h("span.detail", detail),
+    preemptionsPanel("Preemptions", overview.preemptions, scene),
   );
 }
 
 /** By the nodes if all that runs on them can be seen, and otherwise by the queues. */
-function gpuFigure({ nodes, allPods, queues }) {
-  if (!nodes || !allPods) {
+function gpuFigure({ capacity, allPods, queues }) {
+  if (!capacity || !allPods) {
     const used = sum(
       queues.flatMap((q) => q.gauges),
       (g) => (isGpu(g.resource) ? g.used : 0),
     );
     return figure("GPUs in use", null, number(used), "in the queues that you can see");
   }
-  const [used, all] = ["requested", "allocatable"].map((side) => sum(nodes, (n) => n[side].gpus));
+  const { used, free } = capacity;
+  const all = used + free;
+  const apart = ["down", "cordoned"]
+    .filter((state) => capacity[state])
+    .map((state) => `${number(capacity[state])} ${state}`)
+    .join(", ");
   return figure(
     "GPUs in use",
     null,
     [number(used), h("small", ` of ${number(all)}`)],
-    all ? meter(used / all) : "no node has any",
+    all ? meter(used / all) : !apart && "no node has any",
+    apart && h("span.problem", `not counting ${apart}`),
   );
 }
 
@@ -74,9 +70,9 @@ function jobFigures({ states, timeline }, now) {
 function hoursFigure({ queues }) {
   return figure(
     "GPU-hours",
-    null,
+    "#/usage?days=1",
     number(sum(queues.flatMap((q) => q.gpuHours))),
-    "in the last 24 hours",
+    "in 24 hours, without deleted jobs",
   );
 }
 

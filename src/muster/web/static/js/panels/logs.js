@@ -1,4 +1,5 @@
-// The end of one container's log. It asks by itself, so that a slow node holds up nothing else.
+// The end of one container's log, of any attempt. It asks by itself, so that a slow node holds up
+// nothing else. The server chooses whatever the address leaves open: the cause, if the job failed.
 
 import { get, Poll } from "../api.js";
 import { h, render } from "../dom.js";
@@ -6,50 +7,55 @@ import { capital, counted } from "../format.js";
 import { menu, panel, prose } from "../parts.js";
 import { amend, withQuery } from "../route.js";
 
-export function logsPanel(uid, pods, pod, params) {
-  const container = pod.containers.includes(params.container)
-    ? params.container
-    : pod.containers[0];
-  const previous = Boolean(params.previous) && pod.restarts > 0;
-  const source = withQuery(`jobs/${uid}/log`, { pod: pod.uid, container, previous });
-  const controls = h(
-    "div.controls",
-    pod.restarts > 0 &&
-      h(
-        "label",
-        h("input", {
-          type: "checkbox",
-          checked: previous,
-          onchange: (e) => amend({ previous: e.target.checked }),
-        }),
-        " Before its last restart",
-      ),
-    menu(
-      "Pod",
-      pods.map((each) => [each.name, each.name]),
-      pod.name,
-      (pod) => amend({ pod, container: null }),
-    ),
-    pod.containers.length > 1 &&
-      menu(
-        "Container",
-        pod.containers.map((name) => [name, name]),
-        container,
-        (container) => amend({ container }),
-      ),
-  );
-  return panel("Logs", controls, h("log-tail", { key: source, source }));
+const PAUSE = 2000;
+const PAUSE_ONCE_ENDED = 10_000;
+
+export function logsPanel({ namespace, uid, exitCode }, { attempt, pod, container, run }) {
+  const source = withQuery("log", { namespace, uid, attempt, pod, container, run });
+  return panel("Logs", null, h("log-tail", { source, ended: exitCode !== null }));
 }
 
-function remarkOn({ lines, cut, problem }) {
-  if (problem) return capital(problem);
-  if (cut) return `The last ${counted(lines.length, "line")}; \`muster logs\` has more.`;
+export function showLog(attempt, pod) {
+  amend({ attempt, pod, container: null, run: null });
+  document.querySelector(".logs").scrollIntoView({ block: "nearest" });
+}
+
+/** Each choice keeps those before it, and leaves those after it to the server. */
+function controls({ menus: { attempts, pods, containers, runs }, shown }) {
+  const options = { attempt: attempts, pod: pods, container: containers, run: runs };
+  const names = Object.keys(options);
+  const choose = (place) => (value) =>
+    amend(
+      Object.fromEntries(
+        names.map((name, at) => [name, at < place ? String(shown[name]) : at === place && value]),
+      ),
+    );
+  return h(
+    "div.controls",
+    names.map(
+      (name, place) =>
+        (name !== "run" || runs.length > 1) &&
+        menu(capital(name), options[name], String(shown[name]), choose(place)),
+    ),
+  );
+}
+
+function remarkOn({ lines, cut, shown, problems }) {
+  if (problems.length) return problems.map(capital).join(". ");
+  if (!shown) return "No container has run, or its log was not kept.";
+  if (cut) return `The last ${counted(lines.length, "line")}; \`muster logs\` shows all that is kept.`;
   return !lines.length && "Nothing has been written.";
 }
 
 class LogTail extends HTMLElement {
-  #poll = new Poll((signal) => this.#refresh(signal), 2000);
+  static observedAttributes = ["source", "ended"];
+
   #log = null;
+  #isNew = true; // the log on show is not the one that is asked for
+  #poll = new Poll(
+    (signal) => this.#refresh(signal),
+    () => (this.hasAttribute("ended") && this.#log?.final ? PAUSE_ONCE_ENDED : PAUSE),
+  );
 
   connectedCallback() {
     this.#draw();
@@ -60,6 +66,11 @@ class LogTail extends HTMLElement {
     this.#poll.stop();
   }
 
+  attributeChangedCallback(name) {
+    this.#isNew ||= name === "source";
+    if (this.isConnected) this.#poll.now();
+  }
+
   get #screen() {
     return this.querySelector(".screen");
   }
@@ -67,7 +78,7 @@ class LogTail extends HTMLElement {
   /** Lines must not slip away from somebody who has scrolled back to them, or is copying them. */
   get #paused() {
     const [screen, selection] = [this.#screen, getSelection()];
-    if (!screen) return false;
+    if (!screen || this.#isNew) return false;
     const isSelecting = !selection.isCollapsed && screen.contains(selection.anchorNode);
     return isSelecting || screen.scrollHeight - screen.scrollTop - screen.clientHeight > 30;
   }
@@ -76,7 +87,11 @@ class LogTail extends HTMLElement {
     // If the server is away, the frame says so.
     const log = !this.#paused && (await get(this.getAttribute("source"), signal).catch(() => null));
     const follows = log && !this.#paused;
-    if (follows) this.#log = log.problem ? { ...this.#log, problem: log.problem } : log;
+    if (follows) {
+      const isLost = log.problems.length && !log.lines.length && !this.#isNew;
+      this.#log = isLost ? { ...this.#log, problems: log.problems } : log;
+      this.#isNew = false;
+    }
     this.#draw({ follows });
   }
 
@@ -84,21 +99,23 @@ class LogTail extends HTMLElement {
     getSelection().removeAllRanges();
     this.#screen.focus();
     this.#draw({ follows: true });
+    this.#poll.now();
   }
 
   #draw({ follows = false } = {}) {
-    const { lines = [], problem } = this.#log ?? {};
+    const { lines = [], problems, shown } = this.#log ?? {};
     const paused = !follows && this.#paused;
     const remark = this.#log && remarkOn(this.#log);
     render(
       this,
+      shown && controls(this.#log),
       h(
         "div.screen",
-        { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" },
+        { key: "screen", tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" },
         lines.map(([key, text]) => h("div", { key }, text)),
       ),
       paused && h("button.resume", { onclick: () => this.#follow() }, "Paused. Follow again"),
-      remark && h("p.footnote", { class: problem && "problem" }, prose(remark)),
+      remark && h("p.footnote", { class: problems.length > 0 && "problem" }, prose(remark)),
     );
     if (follows) this.#screen.scrollTop = this.#screen.scrollHeight;
   }

@@ -1,9 +1,10 @@
 // A map of the nodes: a cell for each GPU, in the colour of the queue that holds it.
 
 import { h } from "../dom.js";
-import { amount, counted, number } from "../format.js";
-import { empty, footnote, meter, panel, spoken } from "../parts.js";
-import { jobLink, jobsLink } from "../route.js";
+import { amount, counted, number, span } from "../format.js";
+import { distinguisher } from "../names.js";
+import { empty, footnote, meter, panel, queueLink } from "../parts.js";
+import { amend, jobLink, jobsLink } from "../route.js";
 
 // The more nodes there are, the less is said of each, since nobody scrolls a wall.
 const LOOKS = [
@@ -13,73 +14,149 @@ const LOOKS = [
   [Infinity, "tiny"],
 ];
 const MOST_CELLS = 16; // on a node; more GPUs than that are drawn as one bar
-const HEALTH = { Cordoned: "cordoned", NotReady: "not ready" };
+const HEALTH = { NotReady: "down", Cordoned: "cordoned" };
 
-export function nodesPanel({ nodes, allPods }, { tint }) {
+export function nodesPanel({ nodes, allPods }, { tint, params, now }) {
   if (!nodes) return panel("Nodes", null, empty("The nodes are hidden from you."));
-  const unwell = Object.entries(HEALTH)
-    .map(([health, words]) => [nodes.filter((node) => node.health === health).length, words])
-    .filter(([count]) => count)
-    .map(([count, words]) => ` · ${number(count)} ${words}`);
+  const unwell = Object.keys(HEALTH).map((health) => nodes.filter((n) => n.health === health));
   const [, look] = LOOKS.find(([most]) => nodes.length <= most);
+  const map = { look, allPods, tint, named: distinguisher(nodes.map((node) => node.name)) };
+  const chosen = nodes.find((node) => node.name === params.node);
+  const counts = unwell.map((its) => its[0] && ` · ${number(its.length)} ${HEALTH[its[0].health]}`);
   return panel(
     "Nodes",
-    h("span.quiet", counted(nodes.length, "node"), h("span.problem", unwell)),
+    h("span.quiet", counted(nodes.length, "node"), h("span.problem", counts)),
     !nodes.length && empty("The cluster has no nodes."),
+    outOfService(unwell.flat(), now),
     h(
       "ul.map.scroller",
-      { class: look },
-      nodes.map((node) => card(node, look, allPods, tint)),
+      { key: "map", class: look, onkeydown: look === "tiny" ? move : null },
+      nodes.map((node) => (look === "tiny" ? tile(node, chosen, nodes[0], map) : card(node, map))),
     ),
+    look === "tiny" && h("div.chosen-node", { "aria-live": "off" }, details(chosen, map)),
     !allPods && footnote("Not every pod can be seen from here, so what looks free may be taken."),
   );
 }
 
-function card(node, look, allPods, tint) {
+function outOfService(nodes, now) {
+  const line = ({ name, health, allocatable, downSince, problem }) =>
+    h(
+      "li",
+      { key: name, "data-health": health },
+      h("a.job-link", { href: jobsLink({ node: name }) }, name),
+      h("b", ` ${HEALTH[health]}`, downSince && ` for ${span(now - downSince)}`),
+      h("span.quiet", ` · ${counted(allocatable.gpus, "GPU")}`, problem && ` · ${problem}`),
+    );
+  const props = { key: "unwell", "aria-label": "Out of service" };
+  return nodes.length > 0 && h("ul.unwell.scroller", props, nodes.map(line));
+}
+
+function card(node, map) {
   const { name, health } = node;
-  const standing = HEALTH[health] ?? tally(node, allPods);
+  const { look, named } = map;
   const tone = HEALTH[health] ? "problem" : look === "dense" ? "spoken" : "quiet";
-  const link = h("a", { href: jobsLink({ node: name }) }, h("bdi", name));
-  const summary = `${name}: ${standing}`;
-  const hasLoads = look === "roomy" || look === "plain" || !node.allocatable.gpus;
+  const link = h("a", { href: jobsLink({ node: name }), "aria-label": name }, named(name));
+  const hasLoads = look !== "dense" || !node.allocatable.gpus;
   return h(
     "li.node",
-    { key: name, "data-health": health, title: summary },
-    look === "tiny" ? spoken(summary) : h("p", link, h(`span.${tone}`, standing)),
-    gpus(node, look, tint),
-    hasLoads && h("div.loads", load(node, "cpu", "cpu"), load(node, "memory", "mem")),
+    { key: name, "data-health": health, title: `${name}: ${standing(node, map)}` },
+    h("p", link, h(`span.${tone}`, standing(node, map))),
+    gpus(node, map),
+    hasLoads && loads(node),
   );
 }
 
-const free = ({ allocatable, requested }) => Math.max(allocatable.gpus - requested.gpus, 0);
+/** The map is one stop for Tab, or the timeline would be a thousand Tabs away. */
+function tile(node, chosen, first, map) {
+  const { name, health } = node;
+  const summary = `${name}: ${standing(node, map)}`;
+  const choose = () => node !== chosen && amend({ node: name });
+  return h(
+    "li",
+    { key: name },
+    h(
+      "button.node",
+      {
+        "data-health": health,
+        title: summary,
+        "aria-label": summary,
+        "aria-pressed": String(node === chosen),
+        tabindex: node === (chosen ?? first) ? 0 : -1,
+        onclick: choose,
+        onfocus: choose,
+      },
+      node.allocatable.gpus ? gpus(node, map) : loads(node),
+    ),
+  );
+}
 
-function tally(node, allPods) {
+function move(event) {
+  const tiles = [...event.currentTarget.querySelectorAll("button")];
+  const across = getComputedStyle(event.currentTarget).gridTemplateColumns.split(" ").length;
+  const here = tiles.indexOf(event.target);
+  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across };
+  const step = { ...steps, Home: -here, End: tiles.length - 1 - here }[event.key];
+  if (step === undefined) return;
+  event.preventDefault();
+  tiles[here + step]?.focus();
+}
+
+function details(node, map) {
+  if (!node) return h("p.quiet", "Choose a node, by a tap or with the arrow keys, to see its jobs.");
+  const user = ({ uid, name, job, queue, gpus }) =>
+    h(
+      "li",
+      { key: uid ?? name },
+      job ? h("a.job-link", { href: jobLink(job) }, name) : name,
+      ` has ${counted(gpus, "GPU")}`,
+      queue && [" in ", queueLink(queue, map.tint)],
+    );
+  return [
+    h(
+      "p",
+      h("a.job-link", { href: jobsLink({ node: node.name }) }, node.name),
+      h("span.quiet", ` · ${[standing(node, map), load(node, "cpu"), load(node, "memory")].join(" · ")}`),
+    ),
+    h("ul", node.tenants.map(user)),
+  ];
+}
+
+const idle = ({ allocatable, requested }) => Math.max(allocatable.gpus - requested.gpus, 0);
+
+function standing(node, { allPods }) {
+  if (HEALTH[node.health]) return HEALTH[node.health];
   if (!node.allocatable.gpus) return "no GPUs";
   if (!allPods) return counted(node.allocatable.gpus, "GPU");
-  return free(node) ? `${free(node)} free` : "full";
+  return idle(node) ? `${idle(node)} free` : "full";
 }
 
-function gpus(node, look, tint) {
+function gpus(node, { look, tint }) {
   const isJoined = look === "tiny" || node.allocatable.gpus > MOST_CELLS;
   const cells = (count) => Array.from({ length: isJoined ? 1 : count }, () => h("i"));
-  const held = ({ uid, name, queue, gpus }) => {
+  const held = ({ uid, name, job, queue, gpus }) => {
+    const drawn = { key: uid ?? name, "data-job": uid, style: { ...tint(queue), "--cells": gpus } };
+    if (look === "tiny") return h("span.tinted", drawn, cells(gpus));
     const title = `${name}: ${counted(gpus, "GPU")} on ${node.name}${queue ? `, in ${queue}` : ""}`;
-    const style = { ...tint(queue), "--cells": gpus };
-    const props = { key: uid ?? name, title, "aria-label": title, style };
-    if (!uid) return h("span.tinted", { ...props, role: "img" }, cells(gpus));
-    const tabindex = look === "tiny" && -1; // or the timeline would be a thousand Tabs away
-    return h("a.tinted", { ...props, href: jobLink(uid), "data-job": uid, tabindex }, cells(gpus));
+    const props = { ...drawn, title, "aria-label": title };
+    if (!job) return h("span.tinted", { ...props, role: "img" }, cells(gpus));
+    return h("a.tinted", { ...props, href: jobLink(job) }, cells(gpus));
   };
-  const idle = free(node);
+  const rest = HEALTH[node.health] ? "span.unusable" : "span.free";
   return h(
-    "div.gpus",
+    "span.gpus",
     node.tenants.map(held),
-    idle > 0 && h("span.free", { key: "free", style: { "--cells": idle } }, cells(idle)),
+    idle(node) > 0 && h(rest, { key: rest, style: { "--cells": idle(node) } }, cells(idle(node))),
   );
 }
 
-function load({ requested, allocatable }, resource, short) {
-  const [used, all] = [requested[resource], allocatable[resource]];
-  const title = `${amount(resource, used)} of ${amount(resource, all)} ${resource}`;
-  return h("span", { role: "img", title, "aria-label": title }, short, meter(used / all));
+const load = ({ requested, allocatable }, resource) =>
+  `${amount(resource, requested[resource])} of ${amount(resource, allocatable[resource])} ${resource}`;
+
+function loads(node) {
+  const line = (resource, short) => {
+    const title = load(node, resource);
+    const share = node.requested[resource] / node.allocatable[resource];
+    return h("span", { role: "img", title, "aria-label": title }, short, meter(share));
+  };
+  return h("span.loads", line("cpu", "cpu"), line("memory", "mem"));
 }

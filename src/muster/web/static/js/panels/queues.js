@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { amount, counted, isGpu, number, percent, sum } from "../format.js";
-import { empty, footnote, legend, panel, prose, queueLink } from "../parts.js";
+import { empty, legend, panel, prose, queueLink } from "../parts.js";
 
 export function queuesPanel(queues, { tint }) {
   // One scale for all, so that queues can be compared by eye.
@@ -14,7 +14,7 @@ export function queuesPanel(queues, { tint }) {
   const cohorts = [...Map.groupBy(queues, (queue) => queue.cohort)];
   return panel(
     "Queues",
-    legend(["solid", "in use"], ["hatched", "borrowed"], ["hollow", "idle quota"]),
+    legend(["solid", "in use"], ["hatched", "borrowed"], ["dashed", "lent"], ["hollow", "idle quota"]),
     !queues.length && empty("There are no queues to show."),
     h(
       "div.scroller",
@@ -28,11 +28,6 @@ export function queuesPanel(queues, { tint }) {
         ),
       ]),
     ),
-    queues.length > 0 &&
-      footnote(
-        "GPU-hours count GPUs held, busy or not, in the last 24 hours. ",
-        "They leave out deleted and hidden jobs, and a job's time before its latest admission.",
-      ),
   );
 }
 
@@ -64,7 +59,9 @@ function row(queue, { reach, peak }, tint) {
                 .join(" · "),
             ),
         ),
-        bar(gauge, reach.get(gauge.resource)),
+        bar(gauge, reach.get(gauge.resource), tint),
+        loans("Borrows", "from", gauge.lenders, gauge.resource),
+        loans("Lends", "to", gauge.borrowers, gauge.resource),
       ]),
       queue.reason
         ? h("p.problem", prose(queue.reason))
@@ -99,14 +96,21 @@ function limits({ resource, borrowed, capability }, queue) {
   ];
 }
 
-function bar({ used, nominal, borrowed }, reach) {
-  const part = (look, size) =>
-    size > 0 && h(`i.${look}`, { key: look, style: { width: percent(size / reach) } });
+function loans(verb, direction, shares, resource) {
+  const words = shares.map((each) => `${amount(resource, each.amount)} ${direction} ${each.name}`);
+  return shares.length > 0 && h("p.quiet", { key: verb }, `${verb} ${words.join(", ")}`);
+}
+
+/** What is lent has the colour of its borrower. */
+function bar({ used, nominal, borrowed, borrowers }, reach, tint) {
+  const part = (look, size, key = look, colour = {}) =>
+    size > 0 && h(`i.${look}`, { key, style: { ...colour, width: percent(size / reach) } });
   return h(
     "div.gauge",
     { "aria-hidden": "true" },
     part("solid", used - borrowed),
-    part("hollow", nominal - used),
+    borrowers.map(({ name, amount }) => part("dashed.lent.tinted", amount, `to ${name}`, tint(name))),
+    part("hollow", nominal - used - sum(borrowers, (each) => each.amount)),
     part("hatched", borrowed),
   );
 }

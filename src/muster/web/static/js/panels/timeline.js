@@ -2,10 +2,12 @@
 
 import { h } from "../dom.js";
 import { clock, counted, date, DAY, HOUR, moment, number, percent } from "../format.js";
+import { distinguisher } from "../names.js";
 import { choice, empty, footnote, legend, panel, queueLink } from "../parts.js";
 import { amend, jobLink } from "../route.js";
 import { horizonFor, laidOut, ticks } from "../schedule.js";
 
+const LABEL_WIDTH = 50; // pixels
 const HORIZONS = new Map([
   ["1h", HOUR],
   ["6h", 6 * HOUR],
@@ -19,6 +21,7 @@ export function timelinePanel({ bars, leftOut, unplanned }, { now, params, tint 
   const [from, to] = [now - horizon / 3, now + horizon];
   const scale = { now, from, to, share: (at) => (at - from) / (to - from) };
   const shown = bars.filter((bar) => bar.start < to);
+  const named = distinguisher(shown.map((bar) => bar.name));
   const byQueue = [...Map.groupBy(shown, (bar) => bar.queue)].sort(([a], [b]) =>
     a.localeCompare(b),
   );
@@ -49,7 +52,7 @@ export function timelinePanel({ bars, leftOut, unplanned }, { now, params, tint 
       ? h(
           "div.chart",
           axis(scale),
-          byQueue.map(([queue, its]) => band(queue, its, scale, tint)),
+          byQueue.map(([queue, its]) => band(queue, its, scale, tint, named)),
         )
       : empty("Nothing is running or planned."),
     missing.length > 0 &&
@@ -67,7 +70,7 @@ function axis({ now, from, to, share }) {
     { "aria-hidden": "true" },
     ticks(from, to).map((at) => {
       const isClear =
-        Math.abs(share(at) - share(now)) > 0.05 && share(at) > 0.02 && share(at) < 0.98;
+        Math.abs(share(at) - share(now)) > Math.max(0.05, LABEL_WIDTH / innerWidth) && share(at) > 0.02 && share(at) < 0.98;
       const label = clock(at) === "00:00" ? date(at) : clock(at);
       return h("i", { key: at, style: { left: percent(share(at)) } }, isClear && h("span", label));
     }),
@@ -75,7 +78,7 @@ function axis({ now, from, to, share }) {
   );
 }
 
-function band(queue, bars, scale, tint) {
+function band(queue, bars, scale, tint, named) {
   const laid = laidOut(bars, scale.now);
   const lanes = Math.max(...laid.map((bar) => bar.lane)) + 1;
   return h(
@@ -85,12 +88,12 @@ function band(queue, bars, scale, tint) {
     h(
       "div.lanes",
       { style: { "--lanes": lanes } },
-      laid.map((bar) => mark(bar, scale)),
+      laid.map((bar) => mark(bar, scale, named)),
     ),
   );
 }
 
-function mark(bar, { now, from, to, share }) {
+function mark(bar, { now, from, to, share }, named) {
   const [left, right] = [Math.max(bar.from, from), Math.min(bar.to, to)];
   const label = describe(bar, now);
   const looks = [
@@ -108,22 +111,24 @@ function mark(bar, { now, from, to, share }) {
     "a.bar",
     {
       key: bar.uid,
-      href: jobLink(bar.uid),
+      href: jobLink(bar),
       "data-job": bar.uid,
       class: looks.filter(Boolean).join(" "),
       style,
       title: label,
       "aria-label": label,
     },
-    h("span", bar.name, bar.gpus > 0 && h("small", ` ×${number(bar.gpus)}`)),
+    named(bar.name),
+    bar.gpus > 0 && h("small", `×${number(bar.gpus)}`),
   );
 }
 
-function describe({ name, gpus, start, end, planned, reserved }, now) {
+function describe({ name, gpus, start, end, planned, reserved, startIsLowerBound }, now) {
   return [
     name,
     counted(gpus, "GPU"),
     `${planned ? "expected to start" : "admitted"} at ${moment(start, now)}`,
+    startIsLowerBound && "or later",
     end === null ? "no time limit" : `until ${moment(end, now)}`,
     reserved && "room is reserved for it",
   ]
