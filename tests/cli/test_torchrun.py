@@ -80,8 +80,9 @@ async def test_the_example_is_retried_for_a_killed_worker_and_not_for_an_error(m
     assert run.code == 1, run
     (stored,) = await kubectl.list("PyTorchJob")
     assert costs(stored["status"]) == (1, 0)
-    assert [(each["cause"], each["action"]) for each in stored["status"]["muster"]["history"]] == [
-        ("a worker of its torchrun was killed by signal 9", "restarted the job"),
+    history = stored["status"]["muster"]["history"]
+    assert [(each["cause"].partition(":")[0], each["action"]) for each in history] == [
+        ("it lost a worker of its torchrun to signal 9 (SIGKILL)", "restarted the job"),
         ("it exited with code 1", "ended the job: Failed"),
     ]
 

@@ -29,6 +29,7 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload.attempts import attempts_of, final_cause, time_used
+from muster.integrations.workload.failures import first_own_failure
 from muster.integrations.workload.reader import read_run_time
 from muster.view import managed_failure
 from muster.view import pods as pod_view
@@ -231,7 +232,8 @@ def _final_status(
         return _Status(State.STOPPING, "its pod has ended; ClearML has yet to say how")
     if progress.outcome is Outcome.SUCCEEDED:
         return _Status(State.SUCCEEDED, exit_code=0)
-    first = (attempts[-1].first_failure if attempts else None) or pod_view.first_failed(job, pods)
+    first = attempts[-1].first_failure if attempts else None
+    first = first or first_own_failure(job, pods, attempts[-1].number if attempts else 1)
     if isinstance(job, ManagedJob):
         reason, code = managed_failure.reason_and_code(job.state(), first)
         return _Status(State.FAILED, reason, exit_code=code)

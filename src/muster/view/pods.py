@@ -78,10 +78,5 @@ def failure(job: GenericJob, pod: Pod) -> FirstFailure | None:
     return failures.own_failure(job, pod, stamped_attempt(pod) or 1)
 
 
-def first_failed(job: GenericJob, pods: Iterable[Pod]) -> FirstFailure | None:
-    """For a job whose Workload has no verdict."""
-    return failures.first_of((pod, found) for pod in pods if (found := failure(job, pod)))
-
-
 def _joined(*parts: str) -> str:
     return ": ".join(filter(None, parts))

@@ -110,7 +110,9 @@ def _in_order_of_failure(pods: PodStates, now: float) -> list[ReplicaId]:
     if first is None or now < awaits_peers_until(pods, now):
         return []
     unreported = (each.ended_at for each in pods.values() if each.live and each.exit_code)
-    if any(end is not None and end <= (failed[first].ended_at or 0.0) for end in unreported):
+    latest = failed[first].ended_at or 0.0
+    latest += PEERS_END_WITHIN if blame.is_vague(failed[first].exit_code) else 0.0
+    if any(end is not None and end <= latest for end in unreported):
         return []
     return sorted(failed, key=lambda replica: (replica != first, failed[replica].ended_at or 0.0))
 

@@ -19,8 +19,7 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.managed.pod_failures import statuses_at_work
 from muster.integrations.managed.pods import stamped_attempt
-from muster.integrations.workload import restarts
-from muster.integrations.workload.failures import Tracebacks
+from muster.integrations.workload import failures, restarts
 from muster.integrations.workload.unrecorded import unrecorded_attempts
 
 
@@ -34,7 +33,7 @@ def attempts_of(
     job: GenericJob | None,
     workload: Workload | None,
     pods: Collection[Pod] = (),
-    tracebacks: Tracebacks | None = None,
+    tracebacks: failures.Tracebacks | None = None,
 ) -> tuple[Attempt, ...]:
     """The last attempts, oldest first. Only the last can have no `ended_at`.
 
@@ -86,10 +85,17 @@ def first_failure(
     job: GenericJob | None, workload: Workload | None, pods: Collection[Pod] = ()
 ) -> FirstFailure | None:
     """What failed first in the last attempt in which anything failed."""
-    return last_of_first_failures(attempts_of(job, workload, pods))
+    attempts = attempts_of(job, workload, pods)
+    if job and not (attempts and (attempts[-1].first_failure or attempts[-1].cause)):
+        # A managed job's incidents leave out a container that its kubelet restarts in place.
+        number = attempts[-1].number if attempts else 1
+        latest = (pod for pod in pods if restarts.number_of(pod, attempts) == number)
+        if found := failures.first_own_failure(job, latest, number):
+            return found
+    return _last_first_failure(attempts)
 
 
-def last_of_first_failures(attempts: Sequence[Attempt]) -> FirstFailure | None:
+def _last_first_failure(attempts: Sequence[Attempt]) -> FirstFailure | None:
     return next(filter(None, (each.first_failure for each in reversed(attempts))), None)
 
 
@@ -101,7 +107,7 @@ def final_cause(job: GenericJob, attempts: Sequence[Attempt]) -> Cause | None:
     if progress.outcome is Outcome.SUCCEEDED:
         return Cause.SUCCEEDED
     stored = attempts[-1].cause if attempts else None
-    failure = last_of_first_failures(attempts)
+    failure = _last_first_failure(attempts)
     return progress.cause or stored or (failure.cause if failure else Cause.FAILED)
 
 
@@ -129,7 +135,7 @@ def _with_start(job: GenericJob, attempts: Sequence[Attempt], pods: Collection[P
 def _with_ending(
     job: GenericJob, last: Attempt, attempts: Sequence[Attempt], pods: Collection[Pod]
 ) -> Attempt:
-    first = last_of_first_failures(attempts)
+    first = _last_first_failure(attempts)
     if not (cause := final_cause(job, attempts)):
         return last
     reason = job.progress().ending

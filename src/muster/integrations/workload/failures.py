@@ -81,6 +81,11 @@ def first_of(
     return first[1] if first else None
 
 
+def first_own_failure(job: GenericJob, pods: Iterable[Pod], attempt: int) -> FirstFailure | None:
+    """By the pods alone, where no verdict has been stored."""
+    return first_of((pod, found) for pod in pods if (found := own_failure(job, pod, attempt)))
+
+
 def _has_machine_fault(pod: Pod) -> bool:
     fault = pod_failures.fault_of(pod)
     return fault is not None and fault.kind is FaultKind.MACHINE
