@@ -6,6 +6,8 @@ import pytest
 import yaml
 
 from muster.api.errors import BadField
+from muster.cli.commands.controller import open_history
+from muster.cli.errors import CommandError
 from muster.controller.config import load
 from muster.core.model.queues import FairSharing
 from muster.core.workload.observed import Timeouts
@@ -45,6 +47,7 @@ def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
         ("waitForPodsReady: {timeout: 30}", "waitForPodsReady.timeout"),
         ("fairSharing: {preemptionStrategies: [Greedy]}", "preemptionStrategies"),
         ("leaderElection: {leaseDuration: 1s}", "2s or more"),
+        ("history: {retention: 0s}", "history.retention is zero"),
         ("{}\n---\nkind: x", "second document"),
         ("a: [", "muster.yaml"),
     ],
@@ -63,6 +66,13 @@ def test_the_manual_shows_every_setting_and_its_default(loaded):
     assert settings.queue_config().assumed_run_time == load(None).queue_config().assumed_run_time
     assert settings.recovery_config() == load(None).recovery_config()
     assert settings.longest_grace() == load(None).longest_grace()
+    assert settings.retention() == load(None).retention()
     assert settings.lease_seconds() == load(None).lease_seconds()
     fields = {field.encode_name for field in msgspec.structs.fields(settings)}
     assert set(yaml.safe_load(example)) == fields - {"apiVersion", "kind"}
+
+
+@pytest.mark.parametrize("url", ["postgres://a:b/c@/db?host=/none", "postgres:///db?password=b"])
+def test_the_historys_password_is_refused_on_the_command_line(url):
+    with pytest.raises(CommandError, match=r"put the URL in \$MUSTER_HISTORY_URL"):
+        open_history(url, load(None))

@@ -19,7 +19,8 @@ from tests.support import helm
 from tests.upgrade.conftest import release  # noqa: F401
 from tests.upgrade.releases import RELEASES
 
-FIRST = EVERYTHING | {"image": "ours:1"}
+NEWER = {"historySecret": EVERYTHING["historySecret"]}  # than any release
+FIRST = {name: EVERYTHING[name] for name in EVERYTHING.keys() - NEWER.keys()} | {"image": "ours:1"}
 CHANGES = {
     "replicas": None,
     "imagePullPolicy": None,
@@ -46,11 +47,11 @@ async def has(client, values):
 
 
 async def upgrades_keep_values(client, upgrade):
-    assert FIRST.keys() | {"resetValues"} == as_json(Values()).keys()
-    await upgrade({"image": "ours:2"})
-    await has(client, FIRST | {"image": "ours:2"})
+    assert {*FIRST, *NEWER, "resetValues"} == as_json(Values()).keys()
+    await upgrade(NEWER | {"image": "ours:2"})
+    await has(client, FIRST | NEWER | {"image": "ours:2"})
     await upgrade(CHANGES)
-    await has(client, FIRST | {"image": "ours:2"} | CHANGED)
+    await has(client, FIRST | NEWER | {"image": "ours:2"} | CHANGED)
     await upgrade({"image": "ours:3", "resetValues": True})
     await has(client, {"image": "ours:3"})
 

@@ -59,6 +59,11 @@ async def shown(muster):
     return await until(settled, lambda: f"{expected}, and not {found}")
 
 
+async def remembers(muster, name):
+    shown = await muster("show", name, "-o", "json")
+    return shown.code == 0 and "Succeeded" in shown.out
+
+
 @pytest.fixture
 async def shells(release, programs, tmp_path):
     env = environment(tmp_path, programs)
@@ -111,5 +116,7 @@ async def test_the_folder_opens_whole(shells, tmp_path):
     line = [name for name, kind in named("waiting").items() if kind != "vcjob"]
     assert [name for name in starts("waiting") if name in line] == line
     assert "warning" not in (await new.ok("jobs", "--since=1d")).err  # it has gained a history
+    await new.ok("cancel", *named("finished"))
+    await until(lambda: remembers(new, "finished-1"), "a job of the release's in the history")
     logs = Path(new.env["MUSTER_HOME"], "cluster", "logs")
     assert "Traceback" not in (logs / "controller.log").read_text()

@@ -57,7 +57,7 @@ async def controller(
     logs.start(as_json=log_format == "json")
     settings = controller_config.load(config, placement)
     clearml = controller_config.load_clearml(settings, config, clearml_queues, clearml_template)
-    history = _history(history_at, settings)
+    history = open_history(history_at, settings)
     gc.set_threshold(main.GC_THRESHOLD)
     _shrink_tls_buffers()
     access = await connection.ensure_cluster(target)
@@ -92,7 +92,7 @@ async def controller(
     return code
 
 
-def _history(option: str | None, settings: controller_config.Settings) -> "History | None":
+def open_history(option: str | None, settings: controller_config.Settings) -> "History | None":
     """Only a controller that has a database pays for importing its libraries."""
     if option and re.search(r"://[^/]*:.*@|[?&]password=", option):
         raise CommandError(

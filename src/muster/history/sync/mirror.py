@@ -72,11 +72,12 @@ class Mirror:
         await self._collect_gone(routes)
         if not self.up:
             await self._compare()
-        await self._send(routes)
+        await self._send_gone()
+        await self._send_live(routes)
+        await self._heartbeat()
         more = await self._prune()
-        if self._outbox or len(self._tracker.changed) >= BATCH or more:
-            await asyncio.sleep(self._manager.throttle.pause_after("", time.monotonic() - began))
-        else:
+        await asyncio.sleep(self._manager.throttle.pause_after("", time.monotonic() - began))
+        if not (more or self._outbox or len(self._tracker.changed) >= BATCH):
             await self._merge_changes()
 
     async def _merge_changes(self) -> None:
@@ -107,19 +108,25 @@ class Mirror:
         log.info("the history is kept in %s", self._database)
         self.up, self._complaint = True, ""
 
-    async def _send(self, routes: Routes) -> None:
-        last = _batch(self._outbox)
-        self._sending = [] if last else _batch(self._tracker.take(routes))
+    async def _send_gone(self) -> None:
+        changes = [change for change, _ in _batch(self._outbox)]
+        await self._write_all(writes.apply_changes, changes)
+        for change in changes:
+            self._outbox.remove(change.record.job.uid)
+
+    async def _send_live(self, routes: Routes) -> None:
+        self._sending = _batch(self._tracker.take(routes))
         try:
-            await self._write_all(writes.apply_changes, [each for each, _ in last or self._sending])
+            await self._write_all(writes.apply_changes, [change for change, _ in self._sending])
         except Exception:
             for change, since in self._sending:
                 self._tracker.put_back(change, since)
             raise
         finally:
             self._sending = []
-        for change, _ in last:
-            self._outbox.remove(change.record.job.uid)
+
+    async def _heartbeat(self) -> None:
+        """It also shows, on an idle cluster, whether the database is up."""
         if (now := self._clock()) >= self._heartbeat_at:
             at = min(self.waiting_since(), default=now)
             await self._write(lambda db: writes.set_synced_at(db, at))
