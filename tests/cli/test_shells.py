@@ -107,7 +107,14 @@ async def test_a_shell_holds_its_gpu_only_while_its_user_is_there(muster, termin
     closed.process.send_signal(signal.SIGHUP)
     assert await closed.exit_code() == -signal.SIGHUP
 
-    piped = await muster.ok("run", "-i", "--name", "piped", "--gpus", 1, *SMALL, "cat", stdin="a")
+    held = shell("held")
+    await held.shows("in-2", after="echo in-$((1 + 1))\n")
+    await muster.ok("hold", "held")
+    await held.shows("removed pytorchjob/held")
+    assert await held.exit_code() == 137
+
+    pair = ("run", "-i", "--name", "piped", "--nodes", 2, *SMALL)
+    piped = await muster.ok(*pair, "cat", stdin="a")
     assert piped.out == "a"
     codes = {name: job["exitCode"] for name, job in (await muster.listed()).items()}
     assert codes == {"first": 3, "killed": 129, "piped": 0}

@@ -1,5 +1,6 @@
 """A `batch/v1` Job, from its queue to real containers."""
 
+from muster import submit
 from tests.cli.shell import Shell, environment
 from tests.real import pods
 from tests.real.image import IMAGE
@@ -64,3 +65,8 @@ async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(
     ran = await shell("run", *options, "sh", "-c", "cat; echo rank $RANK >&2; exit 3", stdin="in")
     assert (ran.code, ran.out, "rank 0" in ran.err) == (3, "in", True), ran
     await kubectl.usage("team", {})
+
+    # A function's result comes back with no shared folder.
+    there = {"kubeconfig": cluster.plane.kubeconfig, "namespace": kubectl.namespace}
+    power = submit(pow, 2, 10, queue="team", cpu="100m", image=IMAGE, **there)
+    assert power.result() == 1024
