@@ -22,7 +22,7 @@ def right() -> None:
 
 
 def wrong() -> None:
-    muster.submit(train, "fast", "loss")  # type: ignore[arg-type]
+    muster.submit(train, "fast", "loss")  # type: ignore[arg-type, call-arg]
     muster.submit(["true"], gpu=1)  # type: ignore[call-overload]
     muster.submit(["true"], nodes="2")  # type: ignore[call-overload]
     muster.sumbit(["true"])  # type: ignore[attr-defined]
