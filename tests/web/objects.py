@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.constants import workload_name
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
 from muster.view.summaries import summarize
@@ -64,13 +65,14 @@ def job(name, *, gpus=1, age=0, queue="team", admitted=None, ended=None, limit=N
     if ended:
         conditions.append(holds("Finished", ended))
         manifest["status"] = {"conditions": [holds("Complete", ended)]}
+    job = make(Job, manifest)
     workload = make(
         Workload,
-        metadata=child_of(name, f"job-{name}"),
+        metadata=child_of(name, workload_name(job)),
         spec={"queueName": queue, "maximumExecutionTimeSeconds": limit},
         status={"conditions": conditions, "muster": {} if admitted else notes, **status},
     )
-    return make(Job, manifest), workload, [pod(name, gpus=gpus)] if admitted and not ended else []
+    return job, workload, [pod(name, gpus=gpus)] if admitted and not ended else []
 
 
 def entry(name, **options):

@@ -9,7 +9,7 @@ import heapq
 
 import msgspec
 
-from muster.api.k8s.meta import seconds
+from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.constants import workload_name
 from muster.api.kueue.queues import LocalQueue
@@ -24,7 +24,7 @@ from muster.view.summaries import summarize, without_reason
 from muster.web.cluster_cache import ClusterCache
 
 MANY = 1000  # jobs; with fewer, the whole list is as quick
-_NEEDED = (*JOB_KINDS, Pod, LocalQueue)
+_NEEDED: tuple[type[Object], ...] = (*JOB_KINDS, Pod, LocalQueue)
 
 
 async def first_page(cache: ClusterCache, search: Search) -> Listing | None:

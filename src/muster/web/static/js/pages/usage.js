@@ -19,7 +19,7 @@ const PARTS = {
   useful: "running, and not lost",
   starting: "admitted, but not yet running",
   lost: "in attempts that failed or were preempted",
-  idle: "in attempts whose pods never all ran",
+  idle: "still held after the work had stopped",
 };
 const NAMES = Object.keys(PARTS);
 const GROUPS = ["queue", "user", "namespace"].map((by) => [by, capital(by)]);
