@@ -55,8 +55,9 @@ def change(dice: random.Random, created: float, *, ended: bool) -> Change:
     uid, end = str(uuid.UUID(int=dice.getrandbits(128))), attempts[-1].ended_at
     named = "Job", "batch/v1", f"team-{user % NAMESPACES}", f"train-{uid[:6]}", uid, "default"
     state = (State.FAILED if failed else State.SUCCEEDED) if ended else State.RUNNING
-    status = state, None, None, int(failed) if ended else None, PodCounts(1, 0, 1, 0), {"cpu": 4}
-    view = JobView(*named, *status, moment(created), moment(admitted), end, user=f"user-{user}")
+    status = state, None, None, int(failed) if ended else None, PodCounts(1, 0, 1, 0)
+    dates = moment(created), moment(admitted), end
+    view = JobView(*named, *status, {"cpu": 4}, *dates, user=f"user-{user}")
     record = JobRecord(view, queue, attempts=tuple(attempts), deleted_at=end)
     return Change(record, (Wait("Quota", created),), None if ended else "1", MANIFEST)
 

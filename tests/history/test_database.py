@@ -40,17 +40,17 @@ async def test_a_replica_waits_for_another_that_migrates(url, database):
     with other.connect() as connection:
         dialects.begin(connection, 0, writes=True)
         migrate.migrate(connection)
-        reading = asyncio.create_task(Store(database).namespaces())
+        reading = asyncio.create_task(Store(database).jobs(JobFilter()))
         await until(migrate.ONE_AT_A_TIME.locked)
         connection.commit()
     other.dispose()
-    assert await reading == []
+    assert (await reading).jobs == []
 
 
 async def test_the_database_of_a_newer_muster_is_left_alone(database, store):
     newer = "UPDATE alembic_version SET version_num = '9999'"
     await database.write(lambda connection: connection.exec_driver_sql(newer))
-    for use in (write(database, change("a")), store.namespaces()):
+    for use in (write(database, change("a")), store.jobs(JobFilter())):
         with pytest.raises(Unavailable, match=r"revision 9999.*upgrade muster"):
             await use
 
@@ -98,5 +98,5 @@ async def test_a_frozen_server_costs_a_timeout_and_no_thread(postgres):
 async def test_a_bad_url_is_explained_without_its_password(text, message, tmp_path_factory):
     text = text.format(folder=tmp_path_factory.mktemp("db"))
     with contextlib.closing(Database(text)) as bad, pytest.raises(Unavailable, match=message) as e:
-        await Store(bad).namespaces()
+        await Store(bad).jobs(JobFilter())
     assert "hunter2" not in str(e.value)

@@ -68,7 +68,6 @@ async def test_jobs_are_found_by_each_filter_and_page(database, store):
     assert (await store.job(JobFilter(uid="old"))).deleted_at == at(3)
     assert (await store.job(JobFilter(uid="sweep.x"))).job.reason == ODD
     assert await store.job(JobFilter(("prod",), uid="old")) is None
-    assert await store.namespaces() == ["lab", "prod"]
 
 
 def versions_of_a_job(dice, name):

@@ -27,10 +27,6 @@ class Store:
         """The latest job that matches, such as by name or by UID. It has its manifest."""
         return await self._database.read(lambda db: listing.find_job(db, wanted, self._clock()))
 
-    async def namespaces(self) -> list[str]:
-        """Those that have a job in the history."""
-        return await self._database.read(listing.namespaces)
-
     async def usage(self, query: UsageQuery) -> list[Usage]:
         """The largest first. One that was charged no GPU is left out."""
         sums = Sums(query, self._clock())

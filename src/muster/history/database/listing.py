@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, column, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, or_, select, tuple_
 
 from muster.api.errors import BadField
 from muster.api.k8s.meta import seconds
@@ -38,14 +38,6 @@ def find_job(connection: Connection, wanted: JobFilter, now: float) -> JobRecord
     body = connection.scalar(select(manifests.c.body).where(manifests.c.uid == uid))
     manifest = msgspec.json.decode(zlib.decompress(body)) if body else None
     return replace(entry_from(*stored).as_of(now), manifest=manifest)
-
-
-def namespaces(connection: Connection) -> list[str]:
-    """It steps through the index from one name to the next, where DISTINCT would read all of it."""
-    first = select(func.min(jobs.c.namespace).label("found")).cte(recursive=True)
-    following = select(func.min(jobs.c.namespace)).where(jobs.c.namespace > first.c.found)
-    steps = first.union_all(select(following.scalar_subquery()).where(first.c.found.is_not(None)))
-    return list(connection.scalars(select(steps).where(column("found").is_not(None))))
 
 
 def _conditions(connection: Connection, wanted: JobFilter) -> Iterator[ColumnElement[bool]]:
