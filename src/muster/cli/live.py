@@ -25,10 +25,10 @@ class LiveJob(NamedTuple):
 async def live_jobs(client: Client, namespace: str) -> list[LiveJob]:
     """Those that are in a queue. An empty `namespace` means all of them."""
     async with background() as spawn:
-        listing = spawn(objects(client, Workload, namespace))
+        listing = spawn(objects(client, Workload, namespace, cached=True))
         # Jobs are listed before pods, so that a failed job's failed pod is in the list too.
-        jobs, pods = await jobs_of(client, JOB_KINDS, namespace), defaultdict(list)
-        for pod in await objects(client, Pod, namespace):
+        jobs, pods = await jobs_of(client, JOB_KINDS, namespace, cached=True), defaultdict(list)
+        for pod in await objects(client, Pod, namespace, cached=True):
             pods[pod.job_uid].append(pod)
         workloads = {each.job_uid: each for each in await listing}
     return [

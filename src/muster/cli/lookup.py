@@ -19,8 +19,8 @@ from muster.cli.options import Target
 from muster.controller.state import discovery
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
-from muster.kube.client import Client, Query
-from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
+from muster.kube.client import Client, Page, Query
+from muster.kube.errors import ApiError, Forbidden, LostReply, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import resource_of
 from muster.view import names
 from muster.view.names import array_handle
@@ -39,33 +39,57 @@ class Found(NamedTuple):
 
 
 async def objects(
-    client: Client, kind: type[ObjectT], namespace: str = "", query: Query | None = None
+    client: Client,
+    kind: type[ObjectT],
+    namespace: str = "",
+    query: Query | None = None,
+    *,
+    cached: bool = False,
 ) -> list[ObjectT]:
     if await discovery.is_unmanaged(client, kind):
         raise UnmanagedKind(str(resource_of(kind)))
-    return await _list(client, kind, namespace, query)
+    return await _list(client, kind, namespace, query, cached=cached)
 
 
 async def _list(
-    client: Client, kind: type[ObjectT], namespace: str, query: Query | None
+    client: Client, kind: type[ObjectT], namespace: str, query: Query | None, *, cached: bool
 ) -> list[ObjectT]:
-    read = reader(kind)  # it cleans each object, so the replies need not be
-    pages = client.pages(resource_of(kind), msgspec.Raw, namespace, query, intact=True)
+    """With `cached`, a list of more than a page comes from the API server's memory.
+
+    That is several times as fast, and may be a moment old.
+    """
+    read, resource = reader(kind), resource_of(kind)  # it cleans each object, so no reply need be
+    listed: list[ObjectT] = []
     try:
-        return [read(bytes(item)) async for page in pages for item in page.items or ()]
+        async for page in client.pages(resource, msgspec.Raw, namespace, query, intact=True):
+            if cached and page.metadata.next_page and not listed:
+                # The cache may still be filling, or be too slow for one reply. Pages always work.
+                with contextlib.suppress(ApiError, LostReply):
+                    any_version = {**(query or {}), "resourceVersion": "0"}
+                    path = resource.path(namespace)
+                    whole = await client.read(path, Page[msgspec.Raw], any_version, intact=True)
+                    return [read(bytes(item)) for item in whole.items or ()]
+            listed += (read(bytes(item)) for item in page.items or ())
     except NotFound:  # an empty or unknown namespace gives an empty list
-        raise MissingCrds([str(resource_of(kind))]) from None
+        raise MissingCrds([str(resource)]) from None
+    return listed
 
 
 async def jobs_of(
-    client: Client, kinds: Sequence[type[GenericJob]], namespace: str, *, named: str = ""
+    client: Client,
+    kinds: Sequence[type[GenericJob]],
+    namespace: str,
+    *,
+    named: str = "",
+    cached: bool = False,
 ) -> list[GenericJob]:
     """List the jobs of these kinds. A missing or forbidden kind is an error only if all are."""
     unmanaged = await discovery.unmanaged_kinds(client, frozenset(kinds))
     if unmanaged >= set(kinds):
         raise UnmanagedKind(str(resource_of(kinds[0])))
     kinds = [kind for kind in kinds if kind not in unmanaged]
-    lists = (_list(client, kind, namespace, by_name(named) if named else None) for kind in kinds)
+    query = by_name(named) if named else None
+    lists = (_list(client, kind, namespace, query, cached=cached) for kind in kinds)
     results = await asyncio.gather(*lists, return_exceptions=True)
     errors = [result for result in results if isinstance(result, BaseException)]
     for error in errors:

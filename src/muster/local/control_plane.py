@@ -140,5 +140,7 @@ class ControlPlane:
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
         log = self.folder / "logs" / f"{component}.log"
         rotation.clear(log)
-        env |= {"GOGC": "300", "GOMEMLIMIT": "768MiB"}  # a soft limit; collect less while below it
+        # Go collects less while it is below this soft limit, and all the time once it needs more.
+        # With 10,000 jobs the API server needs about 800 MiB.
+        env |= {"GOGC": "300", "GOMEMLIMIT": "2GiB"}
         return Child(component, command, log, env, rotate=self._rotate_logs)
