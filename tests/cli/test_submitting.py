@@ -168,13 +168,14 @@ async def test_a_deleted_job_of_another_kind_runs_again(muster, kubectl):
 async def test_an_sbatch_script_runs_once_and_its_steps_on_every_node(muster):
     (muster.folder / "job.sbatch").write_text(
         "#!/bin/bash\n#SBATCH -J Big_Run -N 2 --ntasks-per-node=2\n#SBATCH --mail-type=END\n"
-        'echo "once $1 $LR"; scontrol show hostnames "$SLURM_JOB_NODELIST" | cut -d- -f4-\n'
+        'echo "once $1 $LR $(hostname -i)"\n'
+        'scontrol show hostnames "$SLURM_JOB_NODELIST" | cut -d- -f4-\n'
         "srun sh -c 'echo $SLURM_PROCID $SLURM_LOCALID ${HOSTNAME#*-*-*-}' | sort\n"
     )
     muster.env = muster.env | {"LR": "0.1"}
     run = await muster.ok("run", *SMALL, "job.sbatch", "--fast")
     tasks = ["0 0 worker-0", "1 1 worker-0", "2 0 worker-1", "3 1 worker-1"]
-    lines = ["once --fast 0.1", "worker-0", "worker-1", *tasks]
+    lines = ["once --fast 0.1 127.0.0.1", "worker-0", "worker-1", *tasks]
     assert run.out.splitlines() == [f"[0] {line}" for line in lines]
     assert "job.sbatch, line 3: --mail-type=END is not acted on" in run.err
     assert "submitted pytorchjob/big-run-" in run.err

@@ -87,7 +87,7 @@ def no_flavor(queue: Queue, details: Iterable[str]) -> WaitReason:
 
 
 def no_gpu_flavor(queue: str, flavor: str, offered: Iterable[str]) -> WaitReason:
-    names = ", ".join(filter(None, offered))
+    names = ", ".join(offered)
     remedy = (
         f"choose one of: {names}" if names else "it has none, so ask for a number of GPUs alone"
     )

@@ -67,7 +67,8 @@ async def run(
     if is_script:
         request = request_for(command[0], command[1:], flags, TERMINAL)
     else:
-        is_taken = "-" in (flags.env_file or ())
+        # If it was closed, its descriptor may by now be one of the event loop's.
+        is_taken = sys.stdin is None or "-" in (flags.env_file or ())
         request = Request(command, flags, b"" if is_taken else read_input(command, TERMINAL))
     prepared = prepare(request, TERMINAL, payload.PART_TO_APPLY if dry_run else payload.PART)
     async with connect(target) as client:

@@ -68,6 +68,8 @@ def read_script(file: str) -> Script:
     data, source = read_file(file, MOST_BYTES, "name the sbatch script by its path")
     if len(data) > MOST_BYTES:
         raise CommandError(f"{source} is over {MOST_BYTES // MIB} MiB; send data with --workdir")
+    if not data.strip():
+        raise CommandError(f"{source} is empty; check that it was saved")
     if b"\0" in data:
         raise CommandError(f"{source} is not in UTF-8; save it in that encoding")
     # To a shell a script is bytes, so those that are not UTF-8 pass through unchanged.

@@ -15,7 +15,11 @@ MOST_BYTES = 512 * KIB  # of them all
 LONGEST = 127 * KIB  # Linux starts no program that has a variable of 128 KiB
 NAME = r"[A-Za-z_][\w.-]{0,200}"
 _CREDENTIAL = re.compile(r"(.*_)?(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)", re.IGNORECASE)
-_OF_ML_TOOLS = re.compile(r"(WANDB|HF|HUGGING_FACE|MLFLOW|COMET|NEPTUNE|CLEARML)_\w+")
+# Without these a job runs on, and reports its results nowhere or to the wrong place.
+_OF_ML_TOOLS = re.compile(
+    r"(WANDB|HF|HUGGING_FACE|MLFLOW|COMET|NEPTUNE|CLEARML)_(\w+_)?"
+    r"(KEY|TOKEN|PASSWORD|PROJECT|ENTITY|MODE|BASE_URL|TRACKING_URI)"
+)
 _MUSTERS_OWN = re.compile(
     r"(PET_)?(NODE_RANK|MASTER_ADDR|MASTER_PORT)|RANK|WORLD_SIZE|PET_(NNODES|NPROC_PER_NODE)"
     r"|MUSTER_(JOB|ATTEMPT|ARRAY_INDEX)"

@@ -131,7 +131,10 @@ class _Search:
             return reasons.uncovered(self._queue.name, min(uncovered))
         if named := role.constraints.gpu_flavor:
             with_gpus = (group for group in self._queue.groups if any(map(is_gpu, group.resources)))
-            if named not in (offered := [name for group in with_gpus for name in group.flavors]):
+            offered = [
+                n for group in with_gpus for n in group.flavors if self._queue.kind.has_flavors
+            ]
+            if named not in offered:
                 return reasons.no_gpu_flavor(self._queue.title, named, offered)
         chosen: dict[str, Flavor] = {}
         labels: dict[str, str] = {}

@@ -45,7 +45,7 @@ def without_names(pod: Pod, variables: Mapping[str, str]) -> dict[str, str]:
 class HostsFiles:
     def __init__(self, pods: Informer[Pod], services: Informer[Service]) -> None:
         self._informers = (pods, services)
-        self._files: dict[Path, str] = {}  # each one's namespace
+        self._files: dict[Path, Pod] = {}
         pods.listen(self._on_change)
         services.listen(self._on_change)
 
@@ -59,9 +59,9 @@ class HostsFiles:
         lines += [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
         lines += [_text_of(HOSTS) or _line(["localhost"]), "\n"]
         keys = {name_of(named) for informer in self._informers for named in informer.values()}
-        lines += [_line(spellings(key, namespace)) for key in keys if key]
+        lines += [_line_for(key, pod) for key in keys if key]
         (folder / "hosts").write_text("".join(lines))
-        self._files[folder / "hosts"] = namespace
+        self._files[folder / "hosts"] = pod
 
         # Some systems ask their own resolver first, which reads the machine's hosts file.
         switch = _text_of(NSSWITCH)
@@ -76,9 +76,14 @@ class HostsFiles:
 
     def _on_change(self, old: Pod | Service | None, new: Pod | Service | None) -> None:
         if old is None and new is not None and (key := name_of(new)):
-            for path, namespace in self._files.items():
+            for path, pod in self._files.items():
                 with path.open("a") as file:
-                    file.write(_line(spellings(key, namespace)))
+                    file.write(_line_for(key, pod))
+
+
+def _line_for(key: Key, pod: Pod) -> str:
+    """Were the pod's own name on a second line, `hostname -i` would print its address twice."""
+    return _line([name for name in spellings(key, pod.metadata.namespace) if name != pod.hostname])
 
 
 def _line(names: Iterable[str], address: str = LOOPBACK) -> str:
