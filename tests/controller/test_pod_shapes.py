@@ -34,6 +34,9 @@ def digest(name="a", labels=None, spec=None, **container):
 def test_only_what_a_sweep_varies_is_left_out_of_the_digest():
     assert digest() == digest("b") == digest(command=["x"], args=["y"])
     assert digest(env=[{"name": "A", "value": "1"}]) == digest(env=[{"name": "A", "value": "2"}])
+    for on_host in (False, True):
+        ports = ([{"containerPort": number}] for number in (1, 2))
+        assert len({digest(spec={"hostNetwork": on_host}, ports=p) for p in ports}) == 1 + on_host
     others = [digest(image="x"), digest(labels={"mesh": "on"}), digest(env=[{"name": "A"}])]
     assert len({digest(), *others}) == 4
     spread = {"topologySpreadConstraints": [{"topologyKey": "z", "matchLabelKeys": ["job-name"]}]}

@@ -42,14 +42,16 @@ class ExpectedPod(Struct, frozen=True):
 def shape_digest(template: Template, job_ids: Collection[str]) -> bytes:
     """The same for templates that differ only as the jobs of a sweep do.
 
-    That is in their commands, in the values of their variables, and in labels and annotations that
-    hold one of `job_ids`. A webhook may act on those too, which the real pods then show.
+    That is in their commands, in the values of their variables, in the numbers of ports that are
+    not the host's, and in labels and annotations that hold one of `job_ids`. A webhook may act on
+    those too, which the real pods then show.
     Raises `BadField` if the template is malformed.
     """
-    template.pod_spec()
+    on_host = template.pod_spec().host_network
     spec, meta = template.whole_spec(), template.metadata
     for kind in ("containers", "initContainers"):
         spec[kind] = list(map(_without_arguments, spec.get(kind, ())))
+        spec[kind] = spec[kind] if on_host else list(map(_without_port_numbers, spec[kind]))
     ignored = () if copies_labels(template) else job_ids
     marks = [
         {key: "" if value in ignored else value for key, value in each.items()}
@@ -68,3 +70,9 @@ def _without_arguments(container: Json) -> Json:
     if isinstance(variables := container.get("env"), list):
         kept["env"] = [v | {"value": None} if isinstance(v, dict) else v for v in variables]
     return kept
+
+
+def _without_port_numbers(container: Json) -> Json:
+    """On the local cluster, each job has a port of its own."""
+    ports = [port | {"containerPort": None} for port in container.get("ports") or ()]
+    return container | {"ports": ports}
