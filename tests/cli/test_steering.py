@@ -37,6 +37,7 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
         "array": None,
         "arrayId": None,
         "arrayIndex": None,
+        "deletedAt": None,
     }
     await kubectl.until(
         "ClusterQueue", kubectl.namespace, lambda q: q["status"]["admittedWorkloads"]
