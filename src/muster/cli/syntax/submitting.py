@@ -30,7 +30,7 @@ async def run(
     dry_run: DryRun = False,
     output: Output = None,
 ) -> int:
-    """Queue a command or an sbatch script, stream its logs, and exit with its code."""
+    """Queue a job or an sbatch script, stream its logs, and exit with its code."""
     from muster.cli.commands import run
 
     printed = _printed(dry_run, output)
