@@ -131,7 +131,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     ]
     for manifest, finalizer in zip(finalized, FINALIZERS.values(), strict=True):
         manifest["metadata"]["finalizers"] = [finalizer]
-    finalized[-2]["metadata"]["finalizers"].append("example.com/theirs")
+    finalized[-2]["metadata"]["finalizers"] += ["example.com/theirs", "muster/awaited"]
     await kubectl.create(*finalized, pytorch_job(), manifests.job("unqueued", queue=None))
     with pytest.raises(CommandError, match=r"2 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)

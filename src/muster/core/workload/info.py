@@ -97,7 +97,8 @@ class WorkloadInfo(Struct, frozen=True):
     def is_blocked(self) -> bool:
         """Whether it stays out of line until somebody else acts."""
         code = self.invalid_reason and self.invalid_reason.code
-        return self.quarantined or bool(code and (code.is_permanent or code is WaitCode.GATED))
+        is_stopped = code in (WaitCode.GATED, WaitCode.REFUSED) or bool(code and code.is_permanent)
+        return self.quarantined or is_stopped
 
     @property
     def out_of_time_at(self) -> float | None:
