@@ -14,6 +14,7 @@ from tests.support import process
 from tests.support.waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
+SAVES = 'trap "echo saved; exit" TERM; echo begun; sleep 1000 & wait'  # a script
 SMALL = ("--cpu", "10m")
 
 

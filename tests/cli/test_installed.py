@@ -13,7 +13,7 @@ import pytest
 from muster import __version__
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from tests.cli.shell import ROOT, SMALL, Shell, environment
+from tests.cli.shell import ROOT, SAVES, SMALL, Shell, environment
 from tests.support.kubectl import Kubectl
 
 
@@ -89,8 +89,8 @@ async def test_from_a_wheel_through_the_local_clusters_whole_life(from_wheel):
     assert "images are not pulled" in first.err
     assert await gpu_quota() == 0
 
-    following = await muster.start("run", "sleep", 600)
-    await following.shows("is running")
+    following = await muster.start("run", "--name", "ended", "sh", "-c", SAVES)
+    await following.shows("begun")
     await muster.ok("down")
     assert (await following.ended()).code == 1
     (await muster("jobs")).refused("no cluster")
@@ -99,6 +99,8 @@ async def test_from_a_wheel_through_the_local_clusters_whole_life(from_wheel):
     assert await gpu_quota() == 3
     name = next(name for name in await muster.listed() if name.startswith("fit-line"))
     assert sorted((await muster.ok("logs", name)).out.split("\n")) == sorted(first.out.split("\n"))
+    await muster.ok("cancel", "ended")
+    assert (await muster.ok("logs", "ended", "--attempt", 1)).out == "begun\nsaved\n"
 
     async with Client(kubeconfig.load([Path(muster.env["MUSTER_HOME"], "kubeconfig")])) as client:
         kubectl = Kubectl(client, "default", None)

@@ -1,7 +1,7 @@
 """A `batch/v1` Job, from its queue to real containers."""
 
 from muster import submit
-from tests.cli.shell import Shell, environment
+from tests.cli.shell import SAVES, Shell, environment
 from tests.real import pods
 from tests.real.image import IMAGE
 from tests.support.kubectl import condition
@@ -22,7 +22,6 @@ while True:
 peer.sendall(socket.gethostname().encode())
 print("greeted by", server.accept()[0].recv(100).decode())
 """
-SAVES = 'trap "echo saved; exit" TERM; echo begun; sleep 1000 & wait'
 
 
 async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(

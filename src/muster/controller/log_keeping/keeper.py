@@ -145,8 +145,8 @@ class LogKeeper:
     def _expect(self, pods: Collection[Pod]) -> list[PodLogs]:
         now, expected = time.time(), [*filter(None, (self.pods.get(p.metadata.uid) for p in pods))]
         for pod in expected:
-            if pod.expected_until < now:
-                pod.expected_until = now + EXPECTED_FOR
+            is_open, pod.expected_until = now < pod.expected_until, now + EXPECTED_FOR
+            if not is_open:
                 self.check(pod)
         return expected
 
