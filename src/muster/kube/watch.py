@@ -94,6 +94,7 @@ class Watch(Generic[T]):
             except (KubeError, msgspec.DecodeError) as error:
                 if isinstance(error, Forbidden):
                     self._listed = False  # a user who may list but not watch still sees changes
+                    self._heal()
                 elif failures >= 2:
                     self.error = str(error)
                 if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection

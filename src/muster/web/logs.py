@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import Workload
@@ -62,7 +63,13 @@ class LogReader:
                 return await _read(latest, Wanted(), subject, [problem])
         except KubeError as error:
             return Log(problems=[str(error)])
-        return await _read(found, wanted, subject, found.problems)
+        log = await _read(found, wanted, subject, found.problems)
+        if wanted.run is None and log.shown and log.menus and not log.lines:
+            # The first run to fail may have left nothing, where the last says why.
+            last = replace(log.shown, run=int(log.menus.runs[-1][0]))
+            if last != log.shown:
+                return await _read(found, last, subject, found.problems)
+        return log
 
     async def _find(self, wanted: LogQuery, subject: Subject, attempt: int | None) -> FoundLogs:
         now = time.monotonic()

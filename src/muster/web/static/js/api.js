@@ -9,7 +9,7 @@ const STRANGER =
   "A new `muster ui`, or another program, has this port. Open the address that `muster ui` printed.";
 
 let keys = null;
-let verified = false;
+let move = null;
 
 export class Refused extends Error {
   constructor(status, text) {
@@ -19,7 +19,7 @@ export class Refused extends Error {
 }
 
 /** Checks that `muster ui` has the port, and moves to its new address if it has started again. */
-export async function verify(signal) {
+async function verify(signal) {
   try {
     keys ??= new Keys(await ask("api/key", signal));
     const challenge = newChallenge();
@@ -27,20 +27,22 @@ export async function verify(signal) {
     const address = await keys.addressOf(challenge, reply);
     if (!address) throw new Refused(403, STRANGER);
     if (address.pathname !== location.pathname) {
-      location.replace(`${address}?theme=${theme()}${location.hash}`);
-      // The next check would start the move over, so it waits.
-      await new Promise((resolve) => setTimeout(resolve, PATIENCE));
+      // Another check would start the move over, so each waits for the same one.
+      move ??= new Promise((resolve) => {
+        location.replace(`${address}?theme=${theme()}${location.hash}`);
+        setTimeout(resolve, PATIENCE);
+      }).then(() => (move = null));
+      await move;
     }
-    verified = true;
   } catch (error) {
-    verified &&= signal.aborted;
     const isStranger = error instanceof Refused || error instanceof SyntaxError;
     throw isStranger ? new Refused(403, STRANGER) : error;
   }
 }
 
+/** Another program may have taken the port since the last question, so each is checked. */
 export async function get(path, signal) {
-  if (!verified) throw new Error("muster ui has not answered");
+  await verify(signal);
   return ask(`api/${path}`, signal, path === "status" ? PATIENCE : LONG_PATIENCE);
 }
 

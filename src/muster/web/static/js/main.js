@@ -1,6 +1,6 @@
 // The loop: ask for the cluster's status and for what the present page shows, and draw them.
 
-import { get, Poll, verify } from "./api.js";
+import { get, Poll } from "./api.js";
 import { render } from "./dom.js";
 import { frame } from "./frame.js";
 import * as history from "./pages/history.js";
@@ -29,7 +29,6 @@ const isReady = () => status.contact?.ready && !failures.status;
 async function askStatus(signal) {
   const [wasReady, isFirst] = [isReady(), !status.contact];
   try {
-    await verify(signal);
     status = { ...(await get("status", signal)), at: now() };
     failures.status = null;
   } catch (error) {
@@ -81,12 +80,22 @@ function draw() {
     tint: tints(status.queues),
     redraw: draw,
   };
-  const answered = answer?.path === here.path;
-  document.title = answered ? `${page.title(answer.data)} · muster` : "muster";
-  render(
-    app,
-    frame(scene, answered ? page.view(answer.data, scene) : empty("Reading the cluster…")),
-  );
+  render(app, frame(scene, content(page, scene)));
+}
+
+/** A page that cannot be drawn must not stop the frame, which says whether it is live. */
+function content(page, scene) {
+  if (answer?.path !== scene.path) {
+    document.title = "muster";
+    return empty("Reading the cluster…");
+  }
+  try {
+    document.title = `${page.title(answer.data)} · muster`;
+    return page.view(answer.data, scene);
+  } catch (error) {
+    reportError(error);
+    return empty(`This page cannot be shown: ${error.message}`);
+  }
 }
 
 let visited = route().path;
