@@ -87,6 +87,16 @@ async def test_every_run_of_a_container_that_restarts_in_place(world):
     assert {log.run for log in world.kept()} == {0, 1, 2}
 
 
+@in_virtual_time
+async def test_a_run_is_not_given_the_log_of_the_next(world):
+    world.latency = 3  # by when `previous` means the next run
+    await running(world, job("Job", "fails", 2, pods=1, restart="OnFailure", backoffLimit=4), 4)
+    world.latency = 0.01
+    await sleep(30)
+    kept = world.kept()
+    assert (bool(kept), [log for log in kept if log.text != world.whole(log)]) == (True, [])
+
+
 @KINDS
 @in_virtual_time
 async def test_a_lost_node_leaves_what_was_last_read(world, kind):

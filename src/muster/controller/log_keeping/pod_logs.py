@@ -34,6 +34,10 @@ class PodLogs:
         """Whether its kubelet is about to forget it, or can no longer be asked."""
         return self.gone_at is not None or self.pod.metadata.deleting or self.node_lost
 
+    def may_restart(self, run: Run) -> bool:
+        restarts = self.pod.spec.restart_policy != "Never" or run.log.init  # as a sidecar does
+        return restarts and self.pod.live and not self.is_going
+
     def is_for_cluster(self, log: ContainerLog, job: GenericJob | None, now: float) -> bool:
         """Etcd gets what explains a failure or a stop, and nothing of a job that just succeeds."""
         if job is None or log.id in self.in_cluster:

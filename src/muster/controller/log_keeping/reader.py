@@ -8,14 +8,17 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
+from muster.api.k8s.pod import Pod
 from muster.api.logs.container_log import ContainerLog, last_stamp
 from muster.controller.log_keeping.pod_logs import PodLogs
 from muster.controller.log_keeping.stream import Tail, log_chunks
 from muster.controller.state.informers import Informers
-from muster.integrations.workload.container_runs import Run
+from muster.integrations.workload.container_runs import Run, runs_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound
 from muster.kube.fairqueue import FairSemaphore
+from muster.kube.informer import key_of
+from muster.kube.resource import PODS
 
 OPENING_AT_ONCE = 32
 MOST_STREAMS, MOST_STREAMS_OF_A_NAMESPACE = 512, 384  # each is a connection; the other runs poll
@@ -64,9 +67,20 @@ class LogReader:
                 if opened.is_set() and not follow:
                     await asyncio.wait([copying], timeout=ANSWERS_WITHIN)
                 copying.cancel()
+        if run.ended and pod.may_restart(run) and not await self._is_asked_for_alike(pod, run):
+            return Result.FAILED, False
         read = replace(run.log, text=tail.text(), cut=tail.cut)
         pod.tails[read.id] = max(read, pod.tails.get(read.id, read).last_bytes(most), key=_reach)
         return Result.FAILED if copying.cancelled() else copying.result(), follow
+
+    async def _is_asked_for_alike(self, pod: PodLogs, run: Run) -> bool:
+        """If the container has restarted since the informer's news, another run has been read."""
+        try:
+            present = await self._client.get(PODS, key_of(pod.pod), Pod)
+        except KubeError as error:
+            return isinstance(error, NotFound)
+        runs = runs_of(present, pod.blank)
+        return (run.log.id, run.previous) in ((each.log.id, each.previous) for each in runs)
 
     async def _copy(self, run: Run, tail: Tail, opened: asyncio.Event, *, follow: bool) -> Result:
         chunks = log_chunks(self._client, run, lines=tail.lines, follow=follow, on_open=opened.set)

@@ -14,7 +14,7 @@ from aiohttp import web
 from muster.local.node import logs, remote_command
 from muster.local.node.agent import Agent
 from muster.local.node.logs import LogReader
-from muster.local.node.pod import Pod
+from muster.local.node.pod import ContainerStatus, Pod
 from muster.local.ports import LOOPBACK, Port
 
 FOLLOW_EVERY = 0.05
@@ -75,9 +75,11 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
 
 
 def _choose(folder: Path, pod: Pod, container: str, *, previous: bool) -> Path:
-    runs = logs.runs(folder)
     statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
-    waiting = next((s.state.get("waiting") for s in statuses if s.name == container), None)
+    status = next((s for s in statuses if s.name == container), ContainerStatus(container))
+    waiting = status.state.get("waiting")
+    # As for a kubelet, a run counts once the pod's status shows it.
+    runs = [run for run in logs.runs(folder) if int(run.stem) <= status.restart_count]
     which = f'container "{container}" in pod "{pod.metadata.name}"'
     if previous:
         # Between two runs, the one that has just ended is both the latest and the previous.
