@@ -11,6 +11,7 @@ from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.attempts import attempt_of
+from muster.integrations.workload.failures import who
 from muster.view import pods as pod_view
 from muster.view.jobs import NO_CONTROLLER
 from muster.view.preemptions import Preemptions
@@ -72,7 +73,7 @@ def _view_pod(job: GenericJob, workload: Workload | None, pod: Pod) -> PodView:
         job.rank_of(pod),
         pod.spec.node_name,
         "Stopping" if pod.metadata.deleting and pod.live else pod.status.phase,
-        note.removeprefix(pod_view.who(job, pod)).strip(),
+        note.removeprefix(who(job, pod)).strip(),
         pod_view.restarts(pod),
         pod.metadata.creation_timestamp,
         attempt_of(pod, job, workload),

@@ -9,15 +9,11 @@ from muster.core.lifecycle.crash_loops import SHORT_RUN
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 from muster.integrations.managed.pods import scheduler_message, stamped_attempt
-from muster.integrations.workload import failures
+from muster.integrations.workload.failures import own_failure, who
 from muster.view.phrases import times
 
 RECOVERED_AFTER = 10.0  # seconds, on top of twice as long as its last run
 _NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
-
-
-def who(job: GenericJob, pod: Pod) -> str:
-    return failures.who(job, pod)
 
 
 def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
@@ -75,7 +71,7 @@ def crash_loop(job: GenericJob, pod: Pod) -> str:
 
 def failure(job: GenericJob, pod: Pod) -> FirstFailure | None:
     """How the pod failed by itself, if it did."""
-    return failures.own_failure(job, pod, stamped_attempt(pod) or 1)
+    return own_failure(job, pod, stamped_attempt(pod) or 1)
 
 
 def _joined(*parts: str) -> str:

@@ -125,6 +125,18 @@ def test_a_batch_jobs_retry_is_one_new_attempt_however_many_ranks_failed():
     assert [attempt_of(each, Job(), workload) for each in pods] == [1, 1, 1, 2, 2]
 
 
+def test_a_rank_that_crashed_as_a_peers_node_was_lost_is_not_blamed():
+    lost = actions.Evict(Eviction(EvictionReason.NODE_LOST, detail="n2"))
+    steps = (ADMIT, actions.RecordAttempts(), lost, RELEASE)
+    (only,) = attempts_of(Job(), after(*steps, job=Job(), pods=[pod(0, 1, code=1)]))
+    assert (only.cause, only.first_failure) == (Cause.LOST_NODE, None)
+
+
+def test_the_numbers_catch_up_with_the_jobs_in_one_step():
+    attempts = attempts_of(managed(attempt=10**9), after(ADMIT))
+    assert (len(attempts), attempts[-1].number) == (KEPT_ATTEMPTS + 1, 10**9)
+
+
 def test_only_the_controller_revises_a_verdict():
     pods = [pod(0, 1, code=1, at=5), pod(1, 1, code=1, at=6)]
     workload = after(ADMIT, actions.RecordAttempts(), job=Job(), pods=pods)

@@ -74,7 +74,7 @@ def _edited(
             return _recharged(last, info.admission, needs, at)
         case actions.SetPodsReady(Readiness.READY):
             return replace(last, started_at=last.started_at or at)
-        case actions.Evict(eviction):
+        case actions.Evict(eviction) if not last.cause:
             return _evicted(last, eviction, info, at)
         case actions.Release():
             return _ended(last, Cause.EVICTED, "its Workload was deleted", at)
@@ -98,7 +98,9 @@ def _evicted(last: Attempt, eviction: Eviction, info: WorkloadInfo, at: datetime
     if gang := eviction.preemptor:
         named = (gang.name, gang.job) if gang.namespace == info.gang.namespace else ()
         preemptor = Preemptor(eviction.preemptor_queue, *named)
-    cause = cause_of_eviction(eviction.reason)
+    cause, first = cause_of_eviction(eviction.reason), last.first_failure
+    if cause is Cause.LOST_NODE and first and first.cause is not cause:
+        last = replace(last, first_failure=None)  # that pod had only lost its peer
     return replace(last, stopped_at=at, cause=cause, reason=reason, preemptor=preemptor)
 
 

@@ -46,9 +46,9 @@ def attempts_of(
         attempts = tuple(restarts.from_incidents(job, attempts))
     elif job:
         attempts = tuple(restarts.from_pods(job, attempts, pods, tracebacks))
-    last = (
-        _with_ending(job, _with_start(job, attempts, pods), attempts, pods) if job else attempts[-1]
-    )
+    last = attempts[-1]
+    if job:
+        last = _with_ending(job, _with_start(job, attempts, pods), attempts, pods)
     if finished := true_condition(workload.status.conditions, "Finished"):  # but not by muster
         at = finished.last_transition_time or last.admitted_at
         last = replace(last, ended_at=at, cause=last.cause or Cause.UNKNOWN)
@@ -169,7 +169,7 @@ def _started_at(pod: Pod) -> float:
 
 def _stopped_at(pod: Pod) -> float:
     ends = (each.state.terminated for each in statuses_at_work(pod))
-    return max((seconds(end.finished_at) for end in ends if end), default=0.0) * pod.ended
+    return max((seconds(end.finished_at) for end in ends if end and pod.ended), default=0.0)
 
 
 def _not_before(earliest: datetime | None, at: float) -> datetime:

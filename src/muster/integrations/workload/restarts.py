@@ -40,12 +40,12 @@ def from_incidents(job: ManagedJob, stored: Sequence[Attempt]) -> Iterator[Attem
         found = _first_incident(job, each.number) if each.cause is Cause.CRASHED else None
         is_revised = found and found.fault_kind is FaultKind.MACHINE
         yield _ended_by(job, each, found) if is_revised else each
-    for _ in range(min(state.attempt - last.number, KEPT_ATTEMPTS)):
+    for number in range(last.number + 1, state.attempt + 1)[-KEPT_ATTEMPTS:]:
         found = _first_incident(job, last.number)
         at = found.at if found else state.reshaped_at or 0.0
         began = moment(max(at, seconds(last.resized_at or last.admitted_at)), exact=True)
         yield _closed(_ended_by(job, last, found), began)
-        last = _successor(last, began)
+        last = _successor(last, number, began)
     yield replace(last, first_failure=_verdict(job, last, _first_incident(job, last.number)))
 
 
@@ -66,7 +66,7 @@ def from_pods(
     last = replace(last, first_failure=failures.first_of(failed, tracebacks, last.first_failure))
     if (first := last.first_failure) and (began := _replaced_at(first, last, pods)):
         yield _closed(replace(last, cause=first.cause, reason=first.reason), began)
-        last = _successor(last, began)
+        last = _successor(last, last.number + 1, began)
     yield last
 
 
@@ -131,5 +131,5 @@ def _closed(attempt: Attempt, at: datetime) -> Attempt:
     return replace(attempt, stopped_at=at, ended_at=at)
 
 
-def _successor(last: Attempt, began: datetime) -> Attempt:
-    return Attempt(last.number + 1, began, queue=last.queue, nodes=last.nodes, gpus=last.gpus)
+def _successor(last: Attempt, number: int, began: datetime) -> Attempt:
+    return Attempt(number, began, queue=last.queue, nodes=last.nodes, gpus=last.gpus)
