@@ -31,7 +31,7 @@ export const isGpu = (resource) => resource.endsWith("/gpu");
 
 /** Unless it begins with the name of a pod or the like, which must stay as it is. */
 export const capital = (text) =>
-  text.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
+  text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (first) => first.toUpperCase());
 
 export function number(value) {
   return FINE.format(value >= 100 ? Math.round(value) : value >= 1 ? value.toFixed(1) : value);

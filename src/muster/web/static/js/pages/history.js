@@ -21,7 +21,7 @@ export function view({ value, ignored, problem }, scene) {
     h(
       "div.filters",
       { role: "search" },
-      searchBox("Search by name, or by a pattern such as sweep-1*", q, rows),
+      searchBox("A name, or a pattern such as sweep-1*", q, rows),
       queueMenu(scene.queues, queue),
       chips(scene.params, { user: "By", namespace: "In" }),
       choice("State", STATES, (!ignored.includes("state") && state) || "", (state) => refine({ state })),

@@ -132,7 +132,7 @@ function podsPanel({ pods, podsLeftOut }, now) {
       h("td", badge(pod.phase)),
       h("td", pod.node && h("a", { href: jobsLink({ node: pod.node }) }, pod.node)),
       h("td", pod.restarts),
-      h("td", span(now - seconds(pod.createdAt))),
+      h("td", pod.createdAt && span(now - seconds(pod.createdAt))),
       h("td.note", capital(pod.note)),
     );
   const headings = ["Name", "Rank", "Phase", "Node", "Restarts", "Age", "Note"];
