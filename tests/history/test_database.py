@@ -100,3 +100,16 @@ async def test_a_bad_url_is_explained_without_its_password(text, message, tmp_pa
     with contextlib.closing(Database(text)) as bad, pytest.raises(Unavailable, match=message) as e:
         await Store(bad).jobs(JobFilter())
     assert "hunter2" not in str(e.value)
+
+
+async def test_a_cancellation_that_comes_with_the_answer_is_not_lost(tmp_path):
+    """Or the sync would outlive its leader session."""
+    with contextlib.closing(Database(str(tmp_path / "history.db"))) as database:
+        answered = threading.Event()
+        first = asyncio.create_task(database.write(lambda _: None))
+        second = asyncio.create_task(database.write(lambda _: answered.set()))
+        await asyncio.sleep(0)
+        answered.wait()  # it blocks the loop, which has yet to hear of the first answer
+        asyncio.get_running_loop().call_soon(first.cancel)
+        await asyncio.wait([first, second])
+    assert first.cancelled()

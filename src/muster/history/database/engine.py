@@ -85,7 +85,8 @@ class Database:
     ) -> _T:
         into.put(transaction)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(transaction.outcome), self.timeout)
+            async with asyncio.timeout(self.timeout):  # Python 3.11's `wait_for` can lose a cancel
+                return await asyncio.wrap_future(transaction.outcome)
         except TimeoutError:
             raise Unavailable(f"{self}: no answer in {self.timeout:g} s") from None
         finally:

@@ -83,7 +83,8 @@ class Mirror:
     async def _merge_changes(self) -> None:
         for _ in range(int(YIELD_FOR / MERGE_FOR)):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._tracker.deletion.wait(), MERGE_FOR)
+                async with asyncio.timeout(MERGE_FOR):
+                    await self._tracker.deletion.wait()
             if self._tracker.deletion.is_set() or not self._manager.throttle.busy(""):
                 break
         await asyncio.sleep(MERGE_DELETIONS_FOR)
