@@ -237,7 +237,9 @@ async def test_replacements_are_counted_across_a_crash_up_to_the_limit(muster, k
             await muster.start()
 
     status = await reaches(kubectl, "Failed")
-    assert "code 137; it has no retries left" in status["conditions"][-1]["message"]
+    said = status["conditions"][-1]["message"]
+    assert "code 137 (SIGKILL)" in said
+    assert said.endswith("; it has no retries left")
     assert (kubelets.seen["train"], status["replicaStatuses"]["Master"]["failed"]) == (3, 1)
 
 
