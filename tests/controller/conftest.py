@@ -12,8 +12,6 @@ import secrets
 
 import pytest
 
-from muster.install import apply as install_apply
-from muster.install.manifests import rbac
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -102,20 +100,7 @@ async def become(plane, kubectl, tmp_path):
     namespace = kubectl.namespace
 
     async def log_in(role, binding="RoleBinding"):
-        await kubectl.create(manifest("v1", "ServiceAccount", role))
-        body = {
-            "apiVersion": f"{rbac.GROUP}/v1",
-            "kind": binding,
-            "metadata": {
-                "name": f"{namespace}-{role}",
-                "namespace": namespace * (binding == "RoleBinding"),
-            },
-            "roleRef": {"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": role},
-            "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
-        }
-        await install_apply.apply(kubectl.client, [body])
-        path = tmp_path / role
-        await accounts.log_in(kubectl.client, plane.kubeconfig, namespace, role, path)
+        path = await accounts.with_role(kubectl, plane, role, tmp_path, binding)
         client = await clients.enter_async_context(Client(kubeconfig.load([path])))
         theirs = Kubectl(client, namespace, plane)
 

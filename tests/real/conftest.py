@@ -14,6 +14,7 @@ import pytest
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import NotFound
 from tests.real.cluster import Cluster, obstacle
+from tests.real.release import built, release  # noqa: F401
 from tests.support import manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of

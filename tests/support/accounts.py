@@ -10,6 +10,7 @@ from muster.install.manifests import rbac, release
 from muster.install.manifests.values import Values
 from muster.kube import kubeconfig
 from muster.kube.client import Client
+from tests.support.manifests import manifest
 
 # The tests' controller is outside the cluster, and so registers its own webhook.
 REGISTRAR = installation.manifest(
@@ -40,6 +41,24 @@ async def grant(plane):
             installation.NAME,
             of_controller(plane),
         )
+
+
+async def with_role(kubectl, plane, role, folder, binding="RoleBinding"):
+    """The kubeconfig of a new service account, which is named after the role that it has."""
+    namespace = kubectl.namespace
+    await kubectl.create(manifest("v1", "ServiceAccount", role))
+    body = {
+        "apiVersion": f"{rbac.GROUP}/v1",
+        "kind": binding,
+        "metadata": {
+            "name": f"{namespace}-{role}",
+            "namespace": namespace * (binding == "RoleBinding"),
+        },
+        "roleRef": {"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
+    }
+    await install_apply.apply(kubectl.client, [body])
+    return await log_in(kubectl.client, plane.kubeconfig, namespace, role, folder / role)
 
 
 async def log_in(client, admin_config, namespace, account, path):

@@ -25,6 +25,7 @@ USER, PASSWORD = "muster", "s3cret-of-the-tests"
 PATIENCE = 120
 SERVER = "usr/lib/postgresql/*/bin/postgres"
 PACKAGE = "?name(^postgresql-[0-9]+$)"
+BY_PASSWORD = "local all all scram-sha-256\nhost all all all scram-sha-256\n"
 QUICK = {"fsync": "off", "shared_buffers": "16MB", "max_connections": 50}
 
 
@@ -43,10 +44,11 @@ class Postgres:
         self._as["env"] = {"LC_ALL": "C", "LD_LIBRARY_PATH": libraries}
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
-        options = ["--no-sync", "--encoding=UTF8", "--auth=scram-sha-256", "--pwfile=password"]
+        options = ["--no-sync", "--encoding=UTF8", "--pwfile=password"]
         command = [self._bin / "initdb", f"--username={USER}", *options, "data"]
         done = subprocess.run(command, capture_output=True, text=True, **self._as)
         assert done.returncode == 0, done.stderr
+        (folder / "data/pg_hba.conf").write_text(BY_PASSWORD)
 
     @property
     def url(self):
