@@ -11,17 +11,17 @@ MEMBERS = [f"sweep-{index}" for index in range(20)]
 CRASHES, TIMES_OUT, IS_PREEMPTED = (f"sweep-{index}" for index in (0, 2, 3))
 GPUS = 3  # the quota of the queue `default`, in which the class `urgent` must preempt
 PATIENCE = 400
-# Two members stop after their first epoch until they get their signal, however busy the machine is.
-# The shell of one takes the time limit's warning, and passes on only the preemption's.
+# However busy the machine is, two members stop after their first epoch until they get a signal, and
+# only one of them gets the warning of the time limit. The others' shells ignore it.
 TRAIN = f"""
+trap '' USR1
 case $MUSTER_JOB/$MUSTER_ATTEMPT in
     {TIMES_OUT}/1) exec python sweep.py train "$0" --pause 3600 ;;
     {IS_PREEMPTED}/1)
-        trap '' USR1
         python sweep.py train "$0" --pause 3600 &
         trap 'kill $!; wait $!; exit' TERM
         wait ;;
-    *) exec python sweep.py train "$0" --pause 0 ;;
+    *) python sweep.py train "$0" --pause 0; exit ;;
 esac
 """
 
