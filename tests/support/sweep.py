@@ -37,7 +37,9 @@ async def run_and_read_afterwards(muster, checkpoints, user, *options):
     await muster.ok(*run, "-d", "--name", "publish", "--after-ok", "sweep", "true")
 
     others = await muster.start("wait", *(each for each in MEMBERS if each != IS_PREEMPTED))
-    assert (await others.ended(PATIENCE)).code == 1
+    await until(lambda: others.code is not None, others.__repr__, PATIENCE)
+    assert others.code == 1
+    await others.shows("| FloatingPointError")
     await (await muster.start("logs", "-f", IS_PREEMPTED)).shows("epoch 1:")
     assert (await muster.listed())["evaluate"]["state"] == "Waiting"
     urgent = ("--name", "urgent", "--priority", "urgent", "--nodes", GPUS, "--gpus", 1)
