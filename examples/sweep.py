@@ -21,8 +21,8 @@ for warning in (signal.SIGUSR1, signal.SIGTERM):  # of the time limit, and of a 
 
 import torch  # noqa: E402
 
-RATES = (5, *(round(0.9 - 0.05 * step, 2) for step in range(18)), 0.004)
-STEPS_PER_EPOCH, GOOD_ENOUGH = 50, 0.005
+RATES = (5, *(round(0.95 - 0.05 * step, 2) for step in range(18)), 0.04)
+STEPS_PER_EPOCH, GOOD_ENOUGH = 5, 0.005
 
 
 def points(seed):

@@ -57,8 +57,8 @@ def _with_zeros(role: Role, *, count_pods: bool) -> Resources:
     return Resources(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
 
 
-def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
-    return _mismatch(role, flavor, {})
+def _alone(role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> str:
+    return _mismatch(role, flavor, wanted, {})
 
 
 def _without_pods(

@@ -17,6 +17,7 @@ from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import InactiveReason, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.sweeps import texts as sweep_texts
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
@@ -99,6 +100,8 @@ EVERY_REASON = [
     (reasons.quarantined(), "start: not until that changes"),
     (reasons.dry_run(), "start: not until that changes"),
     (reasons.refused("start it", "no"), "start: not until that changes"),
+    (sweep_texts.array_limit("sweep", 6), "start: not until that changes"),
+    (WaitReason(WaitCode.DEPENDENCY, "waiting for a to end"), "start: not until that changes"),
 ]
 
 

@@ -23,8 +23,9 @@ from muster.kube.remote_command import RemoteCommand
 
 PATIENCE = 120  # seconds
 LINE_EVERY, HELLO_EVERY = 15.0, 1.0
+# Its standard error stays open as 3, since containerd ends an attach when either output is closed.
 _SCRIPT = """\
-exec 2>/dev/null
+exec 3>&2 2>/dev/null
 gone() { echo "muster: the user's connection is gone, so the job ends"; exit 129; }
 trap gone HUP
 trap 'exit 143' TERM
@@ -84,7 +85,8 @@ class Keepers:
         container, answered = choice.main_container(pod), self._answered[pod.metadata.uid]
 
         async def on_output(channel: int, data: bytes) -> None:
-            answered.set()
+            if data:  # the API server begins with an empty message
+                answered.set()
 
         async def send_lines(keeper: RemoteCommand) -> None:
             while not answered.is_set():
