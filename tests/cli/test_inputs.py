@@ -110,6 +110,22 @@ def test_a_bad_env_file_is_refused_without_showing_a_value(tmp_path, report, dat
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("assignment", "is_secret"),
+    [
+        ("PGPASSWORD=x", True),
+        ("OPENAI_API_KEY_2=x", True),
+        ("DB=postgresql://me:x@db/runs", True),
+        ("HEADER=Bearer hunter2hunter2", True),
+        ("INDEX=https://example.com:8443/a@b", False),
+        ("MAX_TOKENS=1", False),
+    ],
+)
+def test_a_credential_stays_out_of_the_spec(report, assignment, is_secret):
+    flags = Flags(env=[assignment], secret=["A=hunter2hunter2", "B=1"])
+    assert bool(read_variables(flags, {}, report).plain) != is_secret
+
+
 def test_a_trackers_key_is_not_dropped_in_silence(report, said):
     yours = {"WANDB_API_KEY": "hunter2", "HF_HOME": "/x", "EDITOR": "vi"}
     assert read_variables(Flags(env=["HF_HOME"]), yours, report) == Variables({"HF_HOME": "/x"})

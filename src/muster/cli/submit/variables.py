@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from muster.api.limits import KIB
@@ -14,7 +14,11 @@ from muster.cli.submit.report import Report
 MOST_BYTES = 512 * KIB  # of them all
 LONGEST = 127 * KIB  # Linux starts no program that has a variable of 128 KiB
 NAME = r"[A-Za-z_][\w.-]{0,200}"
-_CREDENTIAL = re.compile(r"(.*_)?(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    r".*(SECRET|PASSWORD|PASSWD|API_?KEY).*|.*TOKEN|(.*_)?(KEY|PASS)|.+_PWD", re.IGNORECASE
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/:@\s]*:[^/@\s]+@")
+SHORTEST_SECRET = 8  # a shorter one, such as "1", is in other values by chance
 # Without these a job runs on, and reports its results nowhere or to the wrong place.
 _OF_ML_TOOLS = re.compile(
     r"(WANDB|HF|HUGGING_FACE|MLFLOW|COMET|NEPTUNE|CLEARML)_(\w+_)?"
@@ -47,13 +51,26 @@ def read_variables(
     if taken := [name for name in values if _MUSTERS_OWN.fullmatch(name)]:
         report.warn(f"muster sets {', '.join(taken)} itself, so the job does not get your value")
     values = {name: value for name, value in values.items() if name not in taken}
-    if guessed := [name for name in values if _CREDENTIAL.fullmatch(name) and name not in hidden]:
+    if guessed := _credentials(values, hidden):
         report.say(f"keeping {', '.join(guessed)} in a Secret, and out of the job's spec")
     if left := sorted(filter(_OF_ML_TOOLS.fullmatch, yours.keys() - values.keys())):
         options = " ".join(f"{'--secret' if _CREDENTIAL.fullmatch(n) else '-e'} {n}" for n in left)
         report.say(f"the job does not get your shell's variables; to pass these, add {options}")
     secret = {name: value for name, value in values.items() if name in hidden or name in guessed}
     return Variables({name: value for name, value in values.items() if name not in secret}, secret)
+
+
+def _credentials(values: Mapping[str, str], hidden: Collection[str]) -> list[str]:
+    """The other variables to hide, for their names or for a secret that is part of their values."""
+    named = {name for name in values if name in hidden or _CREDENTIAL.fullmatch(name)}
+    secrets = {values[name] for name in named if len(values[name]) >= SHORTEST_SECRET}
+
+    def holds_one(value: str) -> bool:
+        return bool(_URL_WITH_PASSWORD.search(value)) or any(each in value for each in secrets)
+
+    return [
+        n for n, value in values.items() if n not in hidden and (n in named or holds_one(value))
+    ]
 
 
 def _assignment(origin: str, text: str, yours: Mapping[str, str]) -> tuple[str, str]:

@@ -29,7 +29,7 @@ from muster.sdk.submitit_plugin.jobs import MusterJob, Watcher
 from muster.sdk.submitit_plugin.parameters import DEFAULTS, read_parameters
 from muster.sdk.submitting import submit_request
 
-_SCRIPT = "run-tasks.py"
+_SCRIPT, _SETUP = "run-tasks.py", "setup.sh"
 
 
 class Settings(NamedTuple):
@@ -77,7 +77,7 @@ def _submit_all(settings: Settings, calls: Sequence[DelayedSubmission]) -> list[
         return Request(
             _command(settings, job, number, is_array=is_array, local=local),
             flags,
-            files={_SCRIPT: Path(tasks.__file__).read_bytes()},
+            files=_files(settings),
             annotations={keys.REQUEUE_ON_TIMEOUT: str(requeues)} if requeues and flags.time else {},
             exports=job.exports,
         )
@@ -99,6 +99,12 @@ def _check_shared(folder: Path, flags: Flags) -> None:
         )
 
 
+def _files(settings: Settings) -> dict[str, bytes]:
+    """The setup lines often export keys, so they are sent as a file, and are not in the spec."""
+    setup = "\n".join([*(settings.slurm.get("setup") or ()), 'exec "$@"\n'])
+    return {_SCRIPT: Path(tasks.__file__).read_bytes(), _SETUP: setup.encode()}
+
+
 def _command(
     settings: Settings, job: Translation, number: str, *, is_array: bool, local: bool
 ) -> list[str]:
@@ -116,6 +122,4 @@ def _command(
     }
     python = shlex.split(settings.python or shlex.quote(functions.interpreter(local=local)))
     command = [*python, f"{FILES}/{_SCRIPT}", json.dumps(told)]
-    if setup := settings.slurm.get("setup"):
-        return ["bash", "-c", "\n".join([*setup, 'exec "$@"']), "bash", *command]
-    return command
+    return ["bash", f"{FILES}/{_SETUP}", *command] if settings.slurm.get("setup") else command
