@@ -136,6 +136,9 @@ async def test_a_dry_run_creates_nothing_and_can_be_applied(muster, kubectl):
     assert not {"hunter2", "aHVudGVyMg"} & set(re.findall(r"\w+", dry.out + dry.err))
     kinds = [each["kind"] for each in yaml.safe_load_all(dry.out)]
     assert kinds == ["Secret", "PyTorchJob", "PyTorchJob"]
+    (await muster("run", "--dry-run", "--priority=nope", "true")).refused(
+        "no priority class 'nope'"
+    )
 
     name = re.search(r"create secret generic (\S+)", dry.err)[1]
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from muster.api.k8s.meta import Json
+from muster.api.k8s.defaults import PriorityClass
+from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queue_names import VOLCANO, kind_of
-from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.queues import LocalQueue, WorkloadPriorityClass
 from muster.cli.errors import CommandError
 from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Resolved
@@ -18,6 +19,7 @@ from muster.core.reasons import no_gpu_flavor, no_local_queue
 from muster.integrations.volcano.job import job as volcano
 from muster.integrations.volcano.names import ROOT_QUEUE, bare_name, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
+from muster.integrations.workload.priority import no_such_class
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Key, resource_of
@@ -59,6 +61,18 @@ async def check_flavor(client: Client, resolved: Resolved, flavor: str) -> None:
         offered = [u.name for u in usages if any(is_gpu(each.name) for each in u.resources)]
         if usages and flavor not in offered:
             raise CommandError(no_gpu_flavor(f"queue {name}", flavor, offered).text)
+
+
+async def check_priority(client: Client, name: str | None) -> None:
+    """A tenant may not list the classes, and then the controller will say."""
+    if not name:
+        return
+    with contextlib.suppress(Forbidden, NotFound):
+        known = set[str]()
+        for kind in (WorkloadPriorityClass, PriorityClass):
+            known |= {each.metadata.name for each in await client.list(resource_of(kind), Object)}
+        if name not in known:
+            raise no_such_class(name, known)
 
 
 def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:

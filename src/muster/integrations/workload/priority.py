@@ -115,10 +115,13 @@ def _class_of_either_kind(name: str, defaults: PodDefaults) -> PriorityClassRef:
         return _workload_class(name)
     if name in defaults.pod_priorities:
         return _pod_class(name)
-    known = {*defaults.workload_priorities, *defaults.pod_priorities}
+    raise no_such_class(name, {*defaults.workload_priorities, *defaults.pod_priorities})
+
+
+def no_such_class(name: str, known: Iterable[str]) -> BadField:
     names = ", ".join(sorted(each for each in known if not each.startswith("system-"))[:20])
     remedy = f"choose one of: {names}" if names else "the cluster has none, so leave it out"
-    raise BadField(f"there is no priority class {name[:63]!r}; {remedy}")
+    return BadField(f"there is no priority class {name[:63]!r}; {remedy}")
 
 
 def _workload_class(name: str) -> PriorityClassRef:
