@@ -1,12 +1,18 @@
 """Arrays, chains and time limits, with real processes."""
 
+import json
+
 import pytest
 
 from muster.api.errors import BadField
+from muster.api.k8s.meta import reader
+from muster.api.kueue import constants as kueue
+from muster.cli import lookup
 from muster.cli.errors import CommandError
 from muster.cli.submit.flags import Flags
 from muster.cli.submit.sweeps import read_sweep
-from tests.cli.shell import SMALL, gate
+from muster.integrations.batch.job import Job
+from tests.cli.shell import SMALL, gate, job
 from tests.support.kubectl import dig
 from tests.support.training import variables
 
@@ -15,7 +21,7 @@ async def test_an_array_and_what_follows_it(muster, kubectl, tmp_path):
     script = f"{gate(tmp_path / 'go')}; echo $MUSTER_JOB; exit $((MUSTER_ARRAY_INDEX / 4 * 3))"
     run = await muster.start("run", "--name", "s", "--array", "0-4:2%2", *SMALL, "sh", "-c", script)
     await run.shows("waiting for its turn in the array s")
-    await muster.ok("run", "-d", "--name", "ok", "--after-ok", "s", *SMALL, "true")
+    await muster.ok("run", "-d", "--name", "2nd", "--after-ok", "s", *SMALL, "true")
     later = await muster.ok(
         "run", "-d", "--name", "t", "--array", "1-2", "--after-any", "s", *SMALL, "sleep", 600
     )
@@ -26,15 +32,29 @@ async def test_an_array_and_what_follows_it(muster, kubectl, tmp_path):
     await run.ended()
     assert (run.code, sorted(run.out.splitlines())) == (3, [f"[s-{n}] s-{n}" for n in (0, 2, 4)])
     assert "array/s[0,2,4]: 2 succeeded, 1 failed" in run.err
-    assert "its dependency array/s did not succeed: s-4 failed" in (await muster("wait", "ok")).err
+    assert "its dependency array/s did not succeed: s-4 failed" in (await muster("wait", "2nd")).err
     jobs = await muster.listed()
     assert (jobs["s-4"]["array"], jobs["s-4"]["arrayIndex"]) == ("s", 4)
-    assert jobs["ok"]["cause"] == "DependencyFailed"
+    why = json.loads((await muster.ok("why", "2nd", "-o", "json")).out)
+    assert why["job"]["cause"] == jobs["job-2nd"]["cause"] == "DependencyFailed"
     assert "array/s[0,2] succeeded" in (await muster.ok("why", "s")).out
 
     cancelled = await muster.ok("cancel", "array/t", "s-4")
     assert "array/t[1-2] is cancelled" in cancelled.err
     (await muster("run", "--after-ok", "s-4", "true")).refused("can never be met", "s-4 failed")
+
+    for _ in ("with one of its jobs deleted", "with all of them deleted"):
+        assert (await muster("wait", "s")).code == 3
+        assert (await muster.ok("logs", "s")).out.count("] s-") == 3
+        assert len(json.loads((await muster.ok("why", "s", "-o", "json")).out)["items"]) == 3
+        await muster("cancel", "s")
+
+
+def test_a_glob_spares_a_job_that_is_in_no_queue():
+    both = job("backup", "true"), job("train", "true", labels={kueue.QUEUE: "default"})
+    jobs = [reader(Job)(json.dumps(each).encode()) for each in both]
+    assert lookup._match("*", jobs, "lab").jobs == jobs[1:]
+    assert lookup._match("backup", jobs, "lab").jobs == jobs[:1]
 
 
 async def test_a_job_saves_at_the_signal_and_goes_on_after_a_requeue(muster, kubectl):

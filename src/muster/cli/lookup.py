@@ -113,7 +113,10 @@ def pods_of(job: GenericJob) -> Query:
 
 async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
     """The jobs that these names, arrays and globs stand for, each once."""
-    found = await find(client, references)
+    return each_once(await find(client, references))
+
+
+def each_once(found: Iterable[Found]) -> list[GenericJob]:
     return list({job.metadata.uid: job for each in found for job in each.jobs}.values())
 
 
@@ -145,8 +148,9 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
 def _match(
     name: str, jobs: Sequence[GenericJob], namespace: str, *, arrays_only: bool = False
 ) -> Found:
-    """A job's own name comes before an array's."""
-    is_glob = bool(_GLOB.search(name))
+    """A job's own name comes before an array's. A glob matches only jobs that are in a queue."""
+    if is_glob := bool(_GLOB.search(name)):
+        jobs = [job for job in jobs if job.queue_name()]
     fits = re.compile(fnmatch.translate(name)).match if is_glob else name.__eq__
     named = [job for job in jobs if fits(job.metadata.name) or job.metadata.uid == name]
     named = [] if arrays_only else named

@@ -1,8 +1,10 @@
 """Finding the jobs that a user has named in the history, when the cluster no longer has them."""
 
 import asyncio
+import contextlib
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -10,13 +12,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.api.k8s.meta import seconds
+from muster.api.sweeps import member_of
 from muster.cli.errors import CommandError
-from muster.cli.lookup import NoSuchJob, find_jobs, parse_reference
+from muster.cli.lookup import NoSuchJob, each_once, find, parse_reference
 from muster.history.client import History, HistoryUnavailable, NoHistory
 from muster.history.records import JobFilter, JobRecord
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
-from muster.kube.errors import Forbidden
+from muster.kube.errors import Forbidden, KubeError
 from muster.view.names import array_handle, with_letter_first
 from muster.view.phrases import some
 
@@ -29,12 +32,15 @@ class LiveAndDeleted(NamedTuple):
 
 
 async def find_live_or_deleted(client: Client, references: Sequence[str]) -> LiveAndDeleted:
-    """The history is asked only for a name, an array or a glob that no live job matches."""
+    """The history is asked only for what no live job matches, and for an array that lacks jobs."""
     try:
-        return LiveAndDeleted(await find_jobs(client, references), [])
+        live = await find(client, references)
     except NoSuchJob as error:
         if len(references) == 1:
             return LiveAndDeleted([], await find_deleted(client, references[0], error))
+    else:
+        members = each_once(each for each in live if each.is_array)
+        return LiveAndDeleted(each_once(live), await deleted_members(client, members))
     try:
         found = [await find_live_or_deleted(client, [each]) for each in references]
     except CommandError as error:
@@ -66,6 +72,19 @@ async def find_deleted(client: Client, reference: str, missing: NoSuchJob) -> li
     except (NoHistory, HistoryUnavailable, Forbidden) as error:
         raise NoSuchJob(f"{missing}\n{error}") from None
     raise missing
+
+
+async def deleted_members(client: Client, live: Sequence[GenericJob]) -> list[JobRecord]:
+    """The rest of the arrays that these jobs are in, as far as a history has them."""
+    members = [member for job in live if (member := member_of(job.metadata))]
+    present = Counter(each.array for each in members)
+    lacking = {each.array: each.name for each in members if present[each.array] < each.size}
+    here, uids, records = (client.access.namespace,), {job.metadata.uid for job in live}, []
+    with contextlib.suppress(KubeError):
+        for name in set(lacking.values()):
+            records += await History(client).jobs(JobFilter(here, name=f"{name}-*"))
+    deleted = (each for each in records if each.job.ended and each.job.uid not in uids)
+    return sorted((each for each in deleted if each.job.array_id in lacking), key=_in_order)
 
 
 def with_past(live: JobRecord, stored: JobRecord | None) -> JobRecord:

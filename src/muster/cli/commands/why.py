@@ -24,6 +24,7 @@ from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
+from muster.view.names import with_letter_first
 from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain, explain_record
 
@@ -41,8 +42,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
                 client, answers[0].job, next(iter(jobs), None), attempts
             )
     # The form of the answer follows from what was asked, and not from how many jobs there are.
-    first = answers[0].job
-    is_one = reference.rpartition("/")[2] in (first.name, first.uid)
+    first, name = answers[0].job, reference.rpartition("/")[2]
+    is_one = name == first.uid or first.name in (name, with_letter_first(name))
     if output is Format.JSON:
         tables.print_json(answers[0] if is_one else {"items": answers})
     elif len(answers) == 1:

@@ -1,17 +1,15 @@
 """Finding what `--after-ok` and `--after-any` name. From then on it is known by its UID."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from muster.api.limits import MOST_DEPENDENCIES, require_at_most
 from muster.api.sweeps import member_of
 from muster.cli.errors import CommandError
 from muster.cli.lookup import NoSuchJob, find, handle
-from muster.core.sweeps.model import Dependency, Member
+from muster.core.sweeps.model import Dependency
 from muster.core.workload.info import Outcome
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
-from muster.kube.errors import KubeError
 from muster.view.jobs import JobView, State
 from muster.view.names import array_handle
 
@@ -38,8 +36,7 @@ async def _find(client: Client, reference: str, must_succeed: bool) -> list[Depe
     arrays = {m.array: m for job in jobs if is_array and (m := member_of(job.metadata))}
     missing = sum(each.size for each in arrays.values()) - len(jobs)
     if missing > 0:
-        live = {job.metadata.uid for job in jobs}
-        past = [each for each in await _deleted_members(client, arrays) if each.uid not in live]
+        past = await _deleted_members(client, jobs)
         _require_met(past, must_succeed)
         if len(past) >= missing:  # the controller knows nothing of these, so it gets the others
             arrays, missing = {}, 0
@@ -66,15 +63,7 @@ async def _deleted(client: Client, reference: str, missing: NoSuchJob) -> list[J
     return [record.job for record in await find_deleted(client, reference, missing)]
 
 
-async def _deleted_members(client: Client, arrays: Mapping[str, Member]) -> list[JobView]:
-    """None if the cluster keeps no history."""
-    from muster.history.client import History
-    from muster.history.records import JobFilter
+async def _deleted_members(client: Client, live: Sequence[GenericJob]) -> list[JobView]:
+    from muster.cli.past import deleted_members
 
-    records = []
-    with contextlib.suppress(KubeError):
-        for name in {each.name for each in arrays.values()}:
-            records += await History(client).jobs(
-                JobFilter((client.access.namespace,), name=f"{name}-*")
-            )
-    return [each.job for each in records if each.deleted_at and each.job.array_id in arrays]
+    return [record.job for record in await deleted_members(client, live)]
