@@ -1,12 +1,13 @@
 """What the leader keeps of logs, where a kubelet forgets each as early as it may."""
 
-from asyncio import sleep
+from asyncio import all_tasks, sleep
 
 import pytest
 
-from muster.api.logs import retention
+from muster.api.logs import kept_log, retention
 from muster.api.logs.container_log import KEPT_PER_RUN
 from muster.controller.log_keeping import forwarder, keeper, reader, service
+from muster.controller.state import discovery
 from tests.faults.model.store import Refusal
 from tests.logs.world import Sink, in_virtual_time
 from tests.support import manifests, volcano
@@ -143,6 +144,16 @@ async def test_running_pods_are_read_at_a_bounded_rate(world, monkeypatch):
 
 
 @in_virtual_time
+async def test_reads_do_not_pile_up_while_kubelets_hang(world, monkeypatch):
+    monkeypatch.setattr(reader, "OPENING_AT_ONCE", 1)
+    world.latency = 1000
+    await running(world, job("vcjob", pods=4), seconds=40)
+    before = len(all_tasks())
+    await sleep(120)
+    assert len(all_tasks()) <= before + 4
+
+
+@in_virtual_time
 async def test_a_successor_keeps_what_can_still_be_read_and_nothing_twice(world):
     await running(world, job("Job", "fails", 15, pods=1))
     world.kill()
@@ -179,6 +190,34 @@ async def test_the_oldest_go_when_the_cluster_has_too_much(world, monkeypatch):
         assert 0 < sum(sizes) <= 5000
     owners = [each["metadata"]["ownerReferences"][0]["name"] for each in world.store.all("KeptLog")]
     assert owners == [f"job-{n}" for n in range(8 - len(owners), 8)]
+
+
+@in_virtual_time
+async def test_a_job_with_too_much_loses_its_oldest_attempts_alone(world, monkeypatch):
+    monkeypatch.setattr(retention, "PER_JOB", 3 * kept_log.OVERHEAD)  # there is room for two
+    await running(world, job("Job", "fails", pods=1, name="other"))
+    await world.kubectl.create(job("Job", "fails", 3, pods=1, backoffLimit=4))
+    await sleep(60)
+    kept = sorted((log.pod.partition("-")[0], log.attempt) for log in world.kept())
+    assert kept == [("other", 1), ("train", 4), ("train", 5)]
+
+
+@in_virtual_time
+async def test_without_the_crd_only_the_history_gets_logs(world, monkeypatch):
+    unmanaged = {kept_log.KeptLog}
+
+    async def unmanaged_kinds(client, among=None):
+        return frozenset(unmanaged)
+
+    monkeypatch.setattr(discovery, "unmanaged_kinds", unmanaged_kinds)
+    world.sink = Sink()
+    await running(world, job("Job", "fails", pods=1))
+    assert_whole(world, list(world.sink.logs.values()), 1)
+    assert world.log_writes == 0
+
+    unmanaged.clear()  # an admin has installed it
+    await sleep(20)
+    assert_whole(world, world.kept(), 1)
 
 
 @in_virtual_time

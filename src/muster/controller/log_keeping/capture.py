@@ -55,7 +55,8 @@ class Capture:
             if not (self._run.ended or self._goes_on()):
                 break
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), POLL_EVERY * min(failures + 1, 10))
+                async with asyncio.timeout(POLL_EVERY * min(failures + 1, 10)):
+                    await self._changed.wait()
         log = self._run.log
         read = self.pod.tails.get(log.id, log)
         is_over = self._run.ended or self.pod.gone_at is not None

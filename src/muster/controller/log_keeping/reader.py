@@ -56,7 +56,8 @@ class LogReader:
                 async with self._opening.hold(namespace):
                     copying = tasks.create_task(self._copy(run, tail, opened, follow=follow))
                     with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(opened.wait(), ANSWERS_WITHIN)
+                        async with asyncio.timeout(ANSWERS_WITHIN):
+                            await opened.wait()
                 on_open()
                 named = self._pods.get(namespace, run.log.pod)
                 if named and named.metadata.uid != run.log.pod_uid:  # a log is asked for by name

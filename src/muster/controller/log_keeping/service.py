@@ -1,11 +1,12 @@
 """The keeping of logs as a whole: the keeper, and the reading that is done in the background."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterable
 from typing import NoReturn
 
-from muster.api.logs.container_log import KEPT_PER_RUN
+from muster.api.logs.container_log import KEPT_PER_RUN, RunId
 from muster.api.logs.kept_log import KeptLog
 from muster.controller.log_keeping.forwarder import Forwarder
 from muster.controller.log_keeping.keeper import LogKeeper
@@ -13,6 +14,9 @@ from muster.controller.log_keeping.pod_logs import PodLogs
 from muster.controller.log_keeping.reader import LogReader
 from muster.controller.log_keeping.sink import LogSink
 from muster.controller.state.manager import Manager
+from muster.integrations.workload.container_runs import Run
+
+log = logging.getLogger(__name__)
 
 READS_A_SECOND = 5  # in each of the loops here
 REFRESH_EVERY = 10.0  # seconds, or as much longer as it takes to read every running container
@@ -28,6 +32,7 @@ class LogKeeping:
         self._history = Forwarder(sink) if sink else None
         self._keeper = LogKeeper(manager, self._history)
         self._reader = LogReader(manager.client, manager.informers)  # no deletion waits for it
+        self._refreshing: set[RunId] = set()  # so that reads do not pile up while kubelets hang
         manager.hold_for_logs = self._keeper.hold
 
     async def run(self) -> None:
@@ -38,10 +43,12 @@ class LogKeeping:
             if self._history:
                 tasks.create_task(self._history.run())
                 tasks.create_task(self._catch_up_history(self._history))
-            since = time.time() - CATCH_UP_WITH
-            failures = {pod: _failed_at(pod) for pod in self._keeper.pods.values()}
-            recent = (pod for pod, at in failures.items() if at > since)
-            await self._check(sorted(recent, key=failures.__getitem__, reverse=True))
+            await self._check_recent_failures()
+
+    async def _check_recent_failures(self) -> None:
+        since = time.time() - CATCH_UP_WITH
+        recent = (pod for pod in self._keeper.pods.values() if _failed_at(pod) > since)
+        await self._check(sorted(recent, key=_failed_at, reverse=True))
 
     async def _refresh_tails(self) -> NoReturn:
         """Hold the end of each running container's log in memory, in case its node is lost."""
@@ -52,9 +59,17 @@ class LogKeeping:
                 running = [(pod, run) for pod in pods for run in pod.runs() if not run.ended]
                 most = min(KEPT_PER_RUN, MOST_IN_TAILS // max(len(running), 1))
                 for pod, run in running:
-                    if not pod.is_going and run in pod.runs():
-                        reads.create_task(self._reader.read(pod, run, most))
+                    if not (pod.is_going or run.log.id in self._refreshing) and run in pod.runs():
+                        self._refreshing.add(run.log.id)
+                        reads.create_task(self._refresh_tail(pod, run, most))
                         await asyncio.sleep(1 / READS_A_SECOND)
+
+    async def _refresh_tail(self, pod: PodLogs, run: Run, most: int) -> None:
+        try:
+            await self._reader.read(pod, run, most)
+        except Exception:  # a log is never worth stopping the controller for
+            log.exception("cannot read the log of pod %s", run.log.pod)
+        self._refreshing.remove(run.log.id)
 
     async def _catch_up_history(self, history: Forwarder) -> NoReturn:
         while True:
