@@ -82,6 +82,9 @@ class JobController:
         for pod in self._informers.pods.values():
             if pod.job_uid and keys.JOB_TRACKING in pod.metadata.finalizers:
                 self.work.add(pod.job_uid)
+        for job in (job for informer in self._informers.jobs for job in informer.values()):
+            if keys.AWAITED in job.metadata.finalizers:  # one that is in no queue has no Workload
+                self.work.add(job.metadata.uid)
 
     def _requeue_at(self, job_uid: str, when: float) -> None:
         self.work.cancel_timer(job_uid)

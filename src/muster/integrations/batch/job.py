@@ -305,7 +305,9 @@ class Job(GenericJob):
         return f"{BATCH_JOB_UID}={self.metadata.uid}"
 
     def rank_of(self, pod: Pod) -> str:
-        return pod.metadata.annotations.get(INDEX, "")
+        """A user can write anything there, and a rank is copied into the Workload's status."""
+        index = pod.metadata.annotations.get(INDEX, "")
+        return index if index.isdecimal() and len(index) <= len(str(kueue.INT32_MAX)) else ""
 
     def _ended(self) -> int:
         """How many pods will not run again: those that succeeded, and the failed indexes."""
