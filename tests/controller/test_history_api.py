@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import pytest
+from sqlalchemy import update
 
 from muster.api.installation import names as installation
 from muster.api.logs.container_log import ContainerLog
@@ -17,6 +18,7 @@ from muster.history import routes
 from muster.history.changes import Change
 from muster.history.client import RECORDS, History, HistoryUnavailable, NoHistory
 from muster.history.database.engine import Database
+from muster.history.database.schema import cluster
 from muster.history.database.writes import apply_changes
 from muster.history.errors import Unavailable
 from muster.history.records import GroupBy, JobFilter, UsageQuery
@@ -157,6 +159,10 @@ async def test_a_tenant_reads_what_it_could_read_live(replica, database, kubectl
                 await ask()
         with pytest.raises(Malformed, match="filter cannot be read"):
             await client.read(RECORDS.path(here), Json, {"filter": '{"limit": 0}'})
+
+        await database.write(lambda db: db.execute(update(cluster).values(uid="another")))
+        with pytest.raises(HistoryUnavailable, match="another cluster's"):
+            await names(admin, None)
 
     assert await stored(kubectl.client, API_SERVICES, OURS) is None
     assert await stored(kubectl.client, SERVICES, EXTERNAL) is None

@@ -9,12 +9,15 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from muster.controller.config import Settings
 from muster.controller.state.informers import Informers
+from muster.history.database.engine import Database
 from muster.history.database.schema import records
+from muster.history.errors import OtherCluster
 from muster.history.records import JobFilter
+from muster.history.store import Store
 from muster.history.sync import mirror as mirror_module
 from muster.history.sync.mirror import Mirror
 from muster.history.sync.outbox import Outbox
@@ -26,17 +29,21 @@ from tests.support.waiting import until
 
 
 class Replica:
-    def __init__(self, database, outbox=None):
+    def __init__(self, database, outbox=None, cluster="first"):
         self.leads = True
         self._versions = itertools.count(1)
         self._informers = Informers(Settings())
+        system = {"metadata": {"name": "kube-system", "uid": cluster, "resourceVersion": "1"}}
+        self._informers.namespaces.observe("ADDED", json.dumps(system).encode())
         client = SimpleNamespace(may_write=lambda: self.leads)
         parts = {"informers": self._informers, "client": client, "throttle": Throttle()}
         manager = SimpleNamespace(clock=time.time, **parts)
         self.mirror = Mirror(manager, database, Outbox() if outbox is None else outbox, math.inf)
 
-    def see(self, event, name, **more):
-        job = manifests.job(name, **more)
+    def see(self, event, name, status=None, deleting=False, **more):
+        job = manifests.job(name, **more) | {"status": status or {}}
+        if deleting:
+            job["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
         version = str(next(self._versions))
         job["metadata"] |= {"namespace": "lab", "uid": name, "resourceVersion": version}
         self._informers.of(Job).observe(event, json.dumps(job).encode())
@@ -106,3 +113,38 @@ async def test_deleted_jobs_wait_out_an_outage_in_bounded_memory(database, store
     async with successor.running():
         await successor.caught_up()
     assert list((await states(store)).values()) == ["Cancelled"] * kept
+
+
+async def test_a_second_cluster_is_refused_until_it_is_given_the_database(url, database, store):
+    first = Replica(database)
+    first.see("ADDED", "a")
+    async with first.running():
+        await first.caught_up()
+    with contextlib.closing(Database(url, timeout=120)) as shared:
+        second = Replica(shared, cluster="second")
+        second.see("ADDED", "b")
+        async with second.running():
+            with pytest.raises(OtherCluster, match="has the UID first") as refusal:
+                await states(Store(shared))
+            await until(lambda: second.mirror._complaint == str(refusal.value))
+            assert await states(store) == {"a": "Waiting"}
+
+            remedy = text(str(refusal.value).rpartition(": ")[2])
+            await database.write(lambda connection: connection.execute(remedy))
+            await second.caught_up()
+        assert await states(Store(shared)) == {"a": "Cancelled", "b": "Waiting"}
+
+
+async def test_a_deleted_job_has_the_end_that_it_had_when_its_deletion_began(database, store):
+    def ended(kind):
+        return {"conditions": [{"type": kind, "status": "True"}]}
+
+    replica = Replica(database)
+    for name, before, after in (("done", "Complete", "Complete"), ("cut", None, "Failed")):
+        replica.see("ADDED", name, before and ended(before))
+        replica.see("MODIFIED", name, before and ended(before), deleting=True)
+        replica.see("MODIFIED", name, ended(after), deleting=True)
+        replica.see("DELETED", name, ended(after), deleting=True)
+    async with replica.running():
+        await replica.caught_up()
+    assert await states(store) == {"done": "Succeeded", "cut": "Cancelled"}

@@ -7,3 +7,7 @@ class Unavailable(Exception):
 
 class Rejected(Unavailable):
     """The database works, and has refused a value that it was given."""
+
+
+class OtherCluster(Unavailable):
+    """The database holds the history of another cluster."""

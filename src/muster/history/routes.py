@@ -21,7 +21,7 @@ from muster.api.logs.container_log import RunId
 from muster.controller.aggregation.app import ApiGroup, Handler
 from muster.controller.aggregation.caller import Caller, Refusal
 from muster.history.client import RECORDS, USAGES
-from muster.history.errors import Unavailable
+from muster.history.errors import OtherCluster, Unavailable
 from muster.history.records import JobFilter, UsageQuery
 from muster.history.store import Store
 from muster.integrations.registry import JOB_KIND_BY_NAME
@@ -45,9 +45,13 @@ def api_group(store: Store) -> ApiGroup:
     def served(route: _Route) -> Handler:
         async def handler(caller: Caller, request: web.Request) -> object:
             try:
+                await store.identify_cluster(caller.client)
                 return await route(store, caller, request)
             except BadField as error:
                 raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+            except OtherCluster as error:
+                message = "its database is another cluster's; the controller's log has the remedy"
+                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message) from error
             except Unavailable as error:  # its text names the database, which is not for users
                 message = "its database does not answer"
                 raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message) from error

@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 
+from muster.api.k8s.meta import Object
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.api.logs.container_log import ContainerLog, RunId
 from muster.history.database import listing, logs
 from muster.history.database.engine import Database
 from muster.history.database.usage import add_up
 from muster.history.records import JobFilter, JobPage, JobRecord, Usage, UsagePoint, UsageQuery
 from muster.history.usage import Sums
+from muster.kube.client import Client
+from muster.kube.resource import NAMESPACES, Key
 
 MOST_PODS = 5000  # in one query, since each is a parameter of it
 
@@ -19,6 +23,12 @@ class Store:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database = database
         self._clock = clock
+
+    async def identify_cluster(self, client: Client) -> None:
+        """For a replica that has never led. The leader learns it from its informer."""
+        if not self._database.cluster:
+            system = await client.get(NAMESPACES, Key("", SYSTEM_NAMESPACE), Object)
+            self._database.cluster = system.metadata.uid
 
     async def jobs(self, wanted: JobFilter) -> JobPage:
         return await self._database.read(lambda db: listing.find_jobs(db, wanted, self._clock()))

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from muster.history.database import dialects, migrate
+from muster.history.database import dialects, migrate, ownership
 from muster.history.database.url import describe, parse_url
 from muster.history.errors import Rejected, Unavailable
 
@@ -53,6 +53,7 @@ class Database:
     def __init__(self, url: str, timeout: float = TIMEOUT) -> None:
         self._url = url
         self.timeout = timeout
+        self.cluster = ""  # once it has this UID, the database of any other cluster is refused
         self._engine: Engine | None = None
         self._opening = threading.Lock()
         self._reads = queue.SimpleQueue[_Transaction[Any] | None]()
@@ -124,6 +125,8 @@ class Database:
                     self._migrate(connection)
                     transaction.attach(interrupt)
                     dialects.begin(connection, self.timeout, writes=transaction.writes)
+                if self.cluster:
+                    ownership.require(connection, self.cluster, claims=transaction.writes)
                 result = transaction.work(connection)
                 connection.commit()
                 return result
@@ -149,4 +152,4 @@ class Database:
         if isinstance(error, DBAPIError):
             kind = Rejected if isinstance(error, DataError | IntegrityError) else Unavailable
             return kind(f"{self}: {' '.join(str(error.orig).split())}")
-        return Unavailable(f"{self}: {error}") if isinstance(error, Unavailable) else error
+        return type(error)(f"{self}: {error}") if isinstance(error, Unavailable) else error

@@ -120,6 +120,9 @@ rollups = Table(
 # At most one row: when the history last had all that the cluster knew.
 progress = Table("progress", metadata, Column("synced_at", Double, nullable=False))
 
+# At most one row: the cluster whose history this is, by the UID of its namespace kube-system.
+cluster = Table("cluster", metadata, Column("uid", Text, nullable=False))
+
 
 def as_key(text: str) -> str:
     """A user's text as an indexed column can hold it. The record's JSON keeps it whole."""

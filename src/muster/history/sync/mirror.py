@@ -15,6 +15,7 @@ from typing import NoReturn, TypeVar
 
 from sqlalchemy import Connection
 
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.controller.state.manager import Manager
 from muster.history.changes import Change
 from muster.history.database import retention, writes
@@ -49,6 +50,8 @@ class Mirror:
         self._sending: list[tuple[Change, float]] = []
         self._complaint = ""
         self._heartbeat_at = self._prune_at = 0.0
+        if system := manager.informers.namespaces.get("", SYSTEM_NAMESPACE):
+            database.cluster = system.metadata.uid
 
     def waiting_since(self) -> list[float]:
         """For each job that the database is behind on."""

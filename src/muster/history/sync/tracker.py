@@ -153,7 +153,9 @@ class Tracker:
         if uid not in self._jobs and not _is_queued(job):
             return
         tracked = self._jobs.setdefault(uid, _Tracked(job))
-        tracked.job, tracked.jobless = job, False
+        # Kubernetes fails a Job whose pods go first, as in a foreground deletion. It was cancelled.
+        if not (tracked.job.metadata.deleting and job.metadata.deleting):
+            tracked.job, tracked.jobless = job, False
         tracked.manifest_seen |= uid in self.manifests
         if new:
             tracked.deleted_at = None

@@ -23,6 +23,7 @@ def upgrade() -> None:
     )
     op.create_index("charges_by_day", "charges", ["day", "ended_at", "began_at"])
     op.create_index("charges_by_job", "charges", ["uid"])
+    op.create_table("cluster", sa.Column("uid", sa.Text(), nullable=False))
     op.create_table(
         "jobs",
         sa.Column("uid", sa.Text(), nullable=False),
