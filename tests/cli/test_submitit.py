@@ -1,6 +1,8 @@
 """The real submitit and the real Hydra, on muster."""
 
 import asyncio
+import contextlib
+import json
 import os
 import pickle
 import signal
@@ -9,13 +11,21 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
+from muster.api.k8s.meta import reader
+from muster.api.kueue.workload import Workload
+from muster.cli.follow.tracker import TrackedJob
 from muster.cli.submit.flags import Flags
+from muster.integrations.kubeflow.pytorch import PyTorchJob
+from muster.sdk.job import Job
+from muster.sdk.submitit_plugin import jobs
 from muster.sdk.submitit_plugin.parameters import DEFAULTS, read_parameters
+from tests.support.training import pytorch_job
 from tests.support.waiting import until
 
 HYDRA_APP = """
@@ -164,3 +174,18 @@ def test_a_bad_parameter_is_named(tmp_path, name):
     executor.update_parameters(**{f"slurm_{name}": "soon"})
     with pytest.raises(FailedSubmissionError, match=f"--{name}=soon: write"):
         executor.submit(int)
+
+
+@pytest.mark.parametrize(("evictions", "state"), [(0, "FAILED"), (1, "PENDING")])
+async def test_looking_deletes_no_job_that_has_run(monkeypatch, evictions, state):
+    stats = {"schedulingStats": {"evictions": [{"reason": "Preempted", "count": 1}]}}
+    status = {"muster": {"wait": "TooLarge", "reason": "too large"}} | (stats if evictions else {})
+    job = reader(PyTorchJob)(json.dumps(pytorch_job("j", {"Worker": 1})).encode())
+    tracked = TrackedJob(job, local=False)
+    tracked.on_workload(reader(Workload)(json.dumps({"status": status}).encode()), True)
+    monkeypatch.setattr(jobs.lookup, "objects", AsyncMock(return_value=[job]))
+    monkeypatch.setattr(jobs, "track", lambda *_: contextlib.nullcontext([tracked]))
+    monkeypatch.setattr(jobs.following, "is_stuck", AsyncMock(return_value=True))
+    monkeypatch.setattr(jobs, "delete_job", delete := AsyncMock())
+    infos = await jobs._look(None, {"1": Job("j", "lab", job.metadata.uid, None, False)})
+    assert (infos["1"]["State"], delete.called) == (state, not evictions)

@@ -208,8 +208,7 @@ async def _report_unfinished(
     name = array_handle(array_of(job)) if whole else handle(job)
     views = (each.view() for each in tracked if not each.gone)
     if stuck := next((view for view in views if view.can_never_start), None):
-        statuses = (each.workload.status for each in tracked if each.workload)
-        if from_command and not any(each.admission or each.scheduling_stats for each in statuses):
+        if from_command and not any(each.was_admitted() for each in tracked):
             await for_each_parallel(reversed(jobs), partial(delete_job, client))
             remedy = f"The {'array' if whole else 'job'} was removed."
         else:

@@ -55,6 +55,11 @@ class TrackedJob:
         has_reason = status and status.muster.wait not in ("", WaitCode.HELD.value)
         return bool(has_reason or (status and status.admission))
 
+    def was_admitted(self) -> bool:
+        """Such a job may have work to resume, so only its user deletes it."""
+        status = self.workload and self.workload.status
+        return bool(status and (status.admission or status.scheduling_stats))
+
     async def change(self, within: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(within):

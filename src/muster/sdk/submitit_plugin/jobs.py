@@ -74,7 +74,7 @@ async def _look(client: Client, jobs: dict[str, Job[Any]]) -> dict[str, dict[str
         stuck = await asyncio.gather(*map(following.is_stuck, tracked))
         for each, is_stuck in zip(tracked, stuck, strict=True):
             info = infos[keys[each.job.metadata.uid]] = info_of(each.view())
-            if is_stuck:  # sbatch would have refused it
+            if is_stuck and not each.was_admitted():  # sbatch would have refused it
                 await delete_job(client, each.job)
                 info["State"] = "FAILED"
     return infos
