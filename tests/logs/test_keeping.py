@@ -98,6 +98,17 @@ async def test_a_run_is_not_given_the_log_of_the_next(world):
     assert (bool(kept), [log for log in kept if log.text != world.whole(log)]) == (True, [])
 
 
+@in_virtual_time
+async def test_a_tail_that_a_restart_overtook_does_not_replace_the_runs_log(world):
+    world.latency = 4
+    await running(world, job("Job", pods=1, restart="OnFailure", backoffLimit=4), seconds=1)
+    while not world.log_reads:  # noqa: ASYNC110
+        await sleep(0.1)
+    world.kubelets.crash(*world.kubelets.live(), 7)
+    await sleep(30)
+    assert_whole(world, world.kept(), 1)
+
+
 @KINDS
 @in_virtual_time
 async def test_a_lost_node_leaves_what_was_last_read(world, kind):

@@ -71,8 +71,11 @@ class LogReader:
         if run.ended and pod.may_restart(run) and not await self._is_asked_for_alike(pod, run):
             return Result.FAILED, False
         read = replace(run.log, text=tail.text(), cut=tail.cut)
+        result = Result.FAILED if copying.cancelled() else copying.result()
+        if run.previous and result is Result.READ and read.text:
+            pod.tails.pop(read.id, None)  # one that was asked for as it ended may be the next run's
         pod.tails[read.id] = max(read, pod.tails.get(read.id, read).last_bytes(most), key=_reach)
-        return Result.FAILED if copying.cancelled() else copying.result(), follow
+        return result, follow
 
     async def _is_asked_for_alike(self, pod: PodLogs, run: Run) -> bool:
         """If the container has restarted since the informer's news, another run has been read."""
