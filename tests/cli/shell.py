@@ -16,6 +16,7 @@ from tests.support.waiting import PATIENCE, until
 ROOT = Path(__file__).parents[2]
 SAVES = 'trap "echo saved; exit" TERM; echo begun; sleep 1000 & wait'  # a script
 SMALL = ("--cpu", "10m")
+COMMAND_PATIENCE = 3 * PATIENCE  # one command may start a cluster, or run a job several times
 
 
 def environment(home: Path, binaries: Path | None = None) -> dict[str, str]:
@@ -78,7 +79,7 @@ class Command:
     async def shows(self, text: str) -> None:
         await until(lambda: text in self.out + self.err, lambda: f"{text!r} in {self}")
 
-    async def ended(self, timeout: float = PATIENCE) -> "Command":
+    async def ended(self, timeout: float = COMMAND_PATIENCE) -> "Command":
         await until(lambda: self._reading.done() and self.code is not None, self.__repr__, timeout)
         assert "Traceback" not in self.err, self
         return self
