@@ -239,7 +239,7 @@ async def test_the_registration_of_an_installation(replica, database, kubectl, p
         await answering(history)
         with monkeypatch.context() as patch:
             patch.setattr(database, "read", down)
-            with pytest.raises(HistoryUnavailable, match=r"\(its database does not answer\)"):
+            with pytest.raises(HistoryUnavailable, match=r"\(the controller cannot use its data"):
                 await history.jobs(JobFilter())
             assert len(await discover(admin, installation.HISTORY)) == 2
             await until(lambda: gone(NAMESPACES, doomed))

@@ -8,6 +8,7 @@ from muster.api.logs.container_log import ContainerLog
 from muster.history.changes import Change, Wait
 from muster.history.database.writes import apply_changes
 from muster.history.records import JobRecord
+from muster.history.usage import Sums, sum_records
 from muster.view.jobs import JobView, PodCounts, State
 
 MIDNIGHT = 20_000 * 86400
@@ -62,3 +63,8 @@ def lines(*numbers):
 def log(text, **more):
     names = {"namespace": "lab", "job_uid": "a", "pod": "a-0", "pod_uid": "p", "container": "main"}
     return ContainerLog(**{"attempt": 1, "rank": "0", "text": text} | names | more)
+
+
+def series_of(records, query, step, now):
+    """What the database's series must equal."""
+    return sum_records(records, query, Sums(query, now, step)).series()

@@ -7,9 +7,9 @@ from muster.core.model.causes import Cause
 from muster.history.changes import VANISHED, merge, vanished
 from muster.history.log_copies import GAP, merge_log
 from muster.history.records import Usage, UsageQuery
-from muster.history.usage import series_of, usage_of
+from muster.history.usage import usage_of
 from muster.view.jobs import State
-from tests.history.jobs import at, attempt, change, clock, lines, log
+from tests.history.jobs import at, attempt, change, clock, lines, log, series_of
 
 PREEMPTED = attempt(2, 3, 5, Cause.PREEMPTED)
 

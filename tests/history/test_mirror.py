@@ -18,10 +18,12 @@ from muster.history.database.schema import records
 from muster.history.errors import OtherCluster
 from muster.history.records import JobFilter
 from muster.history.store import Store
+from muster.history.sync import manifests as manifests_module
 from muster.history.sync import mirror as mirror_module
 from muster.history.sync.mirror import Mirror
 from muster.history.sync.outbox import Outbox
 from muster.integrations.batch.job import Job
+from muster.kube.resource import Key
 from muster.kube.throttle import Throttle
 from tests.history.jobs import change, write
 from tests.support import manifests
@@ -29,13 +31,16 @@ from tests.support.waiting import until
 
 
 class Replica:
-    def __init__(self, database, outbox=None, cluster="first"):
+    def __init__(self, database, outbox=None, cluster="first", older=()):
         self.leads = True
         self._versions = itertools.count(1)
         self._informers = Informers(Settings())
         system = {"metadata": {"name": "kube-system", "uid": cluster, "resourceVersion": "1"}}
         self._informers.namespaces.observe("ADDED", json.dumps(system).encode())
-        client = SimpleNamespace(may_write=lambda: self.leads)
+        self._bodies = {}
+        for name in older:
+            self.see("ADDED", name)
+        client = SimpleNamespace(may_write=lambda: self.leads, get=self._get)
         parts = {"informers": self._informers, "client": client, "throttle": Throttle()}
         manager = SimpleNamespace(clock=time.time, **parts)
         self.mirror = Mirror(manager, database, Outbox() if outbox is None else outbox, math.inf)
@@ -46,7 +51,15 @@ class Replica:
             job["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
         version = str(next(self._versions))
         job["metadata"] |= {"namespace": "lab", "uid": name, "resourceVersion": version}
-        self._informers.of(Job).observe(event, json.dumps(job).encode())
+        self._bodies[name] = json.dumps(job).encode()
+        self._informers.of(Job).observe(event, self._bodies[name])
+
+    def delete(self, name):
+        """As the controller does itself, which does not wait for the watch."""
+        self._informers.of(Job).tombstone(Key("lab", name), name)
+
+    async def _get(self, resource, key, into):
+        return self._bodies[key.name]
 
     async def caught_up(self):
         await until(lambda: self.mirror.up and not self.mirror.waiting_since())
@@ -113,6 +126,29 @@ async def test_deleted_jobs_wait_out_an_outage_in_bounded_memory(database, store
     async with successor.running():
         await successor.caught_up()
     assert list((await states(store)).values()) == ["Cancelled"] * kept
+
+
+@pytest.mark.parametrize("deleted_by", ["a user", "the controller"])
+async def test_a_job_older_than_the_leader_keeps_its_manifest_through_an_outage(
+    database, store, deleted_by, monkeypatch
+):
+    monkeypatch.setattr(manifests_module, "PAUSE", 0.01)
+    if deleted_by == "a user":
+        monkeypatch.setattr(manifests_module, "MOST_BYTES", 0)  # live jobs have taken all the room
+    replica = Replica(database, older=["old"])
+    replica.leads = False
+    async with replica.running():
+        if deleted_by == "a user":
+            replica.see("DELETED", "old")
+        else:
+            await until(lambda: "old" in replica.mirror._tracker.manifests)
+            replica.delete("old")
+        await until(lambda: replica.mirror._complaint)
+        replica.leads = True
+        await replica.caught_up()
+    record = await store.job(JobFilter(uid="old"))
+    assert record.job.state == "Cancelled"
+    assert record.manifest["spec"] == manifests.job("old")["spec"]
 
 
 async def test_a_second_cluster_is_refused_until_it_is_given_the_database(url, database, store):

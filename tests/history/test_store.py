@@ -10,13 +10,13 @@ from sqlalchemy import func, select
 
 from muster.api.errors import BadField
 from muster.core.model.causes import Cause
-from muster.history.database import schema
+from muster.history.database import logs, schema
 from muster.history.database.retention import prune
 from muster.history.records import GroupBy, JobFilter, UsageQuery
 from muster.history.store import Store
-from muster.history.usage import series_of, usage_of
+from muster.history.usage import usage_of
 from muster.view.jobs import State
-from tests.history.jobs import NOW, at, attempt, change, clock, lines, log, write
+from tests.history.jobs import NOW, at, attempt, change, clock, lines, log, series_of, write
 
 ODD = "a\0b'; -- %_\\ \U0001f600 " + "".join(map(chr, range(0x4E00, 0x5E00)))
 
@@ -129,6 +129,21 @@ async def test_logs_are_kept_once_and_only_for_their_namespace(store):
     assert await store.logs("prod", "a") == []
     assert await store.log("prod", "a", first.id) is None
     assert await store.log("lab", "a", first.id._replace(run=2**70)) is None
+
+
+async def test_a_log_that_cannot_be_stored_holds_up_no_other(store):
+    good = [log(b"", run=run) for run in (0, 1)]
+    await store.store_logs([good[0], log(b"", run=2**70), good[1]])
+    assert await store.logs("lab", "a") == good
+
+
+async def test_a_job_with_too_many_logs_loses_its_oldest_alone(database, store, monkeypatch):
+    monkeypatch.setattr(logs, "PER_JOB", 3 * logs.OVERHEAD)  # there is room for two
+    other = log(b"", job_uid="b", pod_uid="q")
+    for hour, each in enumerate([other, *(log(lines(1), run=run) for run in range(4))]):
+        await Store(database, partial(clock, hour)).store_logs([each])
+    assert [each.run for each in await store.logs("lab", "a")] == [2, 3]
+    assert await store.logs("lab", "b") == [other]
 
 
 async def test_the_retention_deletes_in_batches_and_spares_live_jobs(database, store):

@@ -267,3 +267,30 @@ async def test_a_history_that_was_down_gets_what_the_cluster_still_has(world, fa
     world.lead()
     await sleep(30)
     assert world.sink.calls == calls
+
+
+@pytest.mark.parametrize("room", [True, False], ids=["within the bounds", "beyond them"])
+@in_virtual_time
+async def test_jobs_older_than_the_leader_are_deleted_before_the_history_answers(
+    world, room, monkeypatch
+):
+    await running(world, job("vcjob", name="held"))
+    await world.kubectl.create(job("Job", "succeeds", pods=3, name="done"))
+    await world.hold("held")
+    await sleep(30)
+    world.kill()
+    if not room:
+        monkeypatch.setattr(forwarder, "MOST_HELD", kept_log.OVERHEAD)
+        monkeypatch.setattr(forwarder, "MOST_WAITING", 2 * kept_log.OVERHEAD)
+    world.sink = Sink()
+    world.sink.down = True
+    world.lead()
+    await sleep(20)
+    world.latency = 10  # by when an ended pod is gone
+    await world.kubectl.delete("vcjob", "held")
+    await world.kubectl.delete("Job", "done")
+    await sleep(20)
+    assert (world.store.all("Pod"), world.kept()) == ([], [])
+    world.sink.down = False
+    await sleep(20)
+    assert_whole(world, list(world.sink.logs.values()), 5 if room else 1)

@@ -69,7 +69,11 @@ async def find_deleted(client: Client, reference: str, missing: NoSuchJob) -> li
             if all(each.job.ended for each in records) or time.monotonic() > deadline:
                 return records
             await asyncio.sleep(0.2)
-    except (NoHistory, HistoryUnavailable, Forbidden) as error:
+    except HistoryUnavailable as error:
+        unknown = f"cannot tell whether {reference!r} is a deleted job"
+        here = f"no live job in namespace {client.access.namespace} matches it"
+        raise NoSuchJob(f"{unknown}, and {here}\n{error}") from None
+    except (NoHistory, Forbidden) as error:
         raise NoSuchJob(f"{missing}\n{error}") from None
     raise missing
 

@@ -53,7 +53,7 @@ def api_group(store: Store) -> ApiGroup:
                 message = "its database is another cluster's; the controller's log has the remedy"
                 raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message) from error
             except Unavailable as error:  # its text names the database, which is not for users
-                message = "its database does not answer"
+                message = "the controller cannot use its database, and logs why"
                 raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message) from error
 
         return handler

@@ -1,5 +1,6 @@
 """The history's questions and its logs, for any replica and any event loop."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Sequence
 
@@ -9,10 +10,13 @@ from muster.api.logs.container_log import ContainerLog, RunId
 from muster.history.database import listing, logs
 from muster.history.database.engine import Database
 from muster.history.database.usage import add_up
+from muster.history.errors import Rejected, Unavailable
 from muster.history.records import JobFilter, JobPage, JobRecord, Usage, UsagePoint, UsageQuery
 from muster.history.usage import Sums
 from muster.kube.client import Client
 from muster.kube.resource import NAMESPACES, Key
+
+log = logging.getLogger(__name__)
 
 MOST_PODS = 5000  # in one query, since each is a parameter of it
 
@@ -62,4 +66,14 @@ class Store:
         )
 
     async def store_logs(self, offered: Sequence[ContainerLog]) -> None:
-        await self._database.write(lambda db: logs.store_logs(db, offered, self._clock()))
+        """If the fault is in a log and not in the database, all the others are still stored."""
+        try:
+            await self._database.write(lambda db: logs.store_logs(db, offered, self._clock()))
+        except Exception as error:
+            if isinstance(error, Unavailable) and not isinstance(error, Rejected):
+                raise
+            if len(offered) == 1:
+                log.exception("the history cannot keep the log of pod %s", offered[0].pod)
+            else:
+                for each in offered:
+                    await self.store_logs([each])

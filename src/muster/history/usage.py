@@ -143,20 +143,14 @@ class Sums:
 
 
 def usage_of(records: Iterable[JobRecord], query: UsageQuery, now: float) -> list[Usage]:
-    return _sum(records, query, Sums(query, now)).totals()
-
-
-def series_of(
-    records: Iterable[JobRecord], query: UsageQuery, step: int, now: float
-) -> list[UsagePoint]:
-    return _sum(records, query, Sums(query, now, step)).series()
+    return sum_records(records, query, Sums(query, now)).totals()
 
 
 # The field of a `Charge`, and the column, by which each is grouped.
 GROUPS = {GroupBy.QUEUE: "cluster_queue", GroupBy.USER: "user_name", GroupBy.NAMESPACE: "namespace"}
 
 
-def _sum(records: Iterable[JobRecord], query: UsageQuery, sums: Sums) -> Sums:
+def sum_records(records: Iterable[JobRecord], query: UsageQuery, sums: Sums) -> Sums:
     for record in records:
         if query.namespaces is None or record.job.namespace in query.namespaces:
             for each in charges_of(record):

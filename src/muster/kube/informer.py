@@ -97,6 +97,8 @@ class Informer(Generic[T]):
         self.position = 0  # the watch has delivered everything up to this version
         # Gets each object with its JSON, before the informer takes it in. It must not raise.
         self.on_decode: Callable[[T, bytes], None] = lambda stored, body: None
+        # Gets the stored object with the JSON of its DELETED event, before the listeners are told.
+        self.on_deleted: Callable[[T, bytes], None] = lambda stored, body: None
         self._read = read
         self._objects: dict[Key, T] = {}
         self._indexes: list[Index[T]] = []
@@ -157,6 +159,8 @@ class Informer(Generic[T]):
             return
         if event == "DELETED":
             self._tombstones.pop(uid, None)
+            if (old := self._objects.get(key)) is not None and old.metadata.uid == uid:
+                self.on_deleted(old, body)
         known = self._ahead.get(key, 0)
         if version >= known:
             self._ahead.pop(key, None)

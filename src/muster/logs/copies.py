@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -108,11 +108,16 @@ class Places:
             chunks = log_chunks(self._client, run, lines=None if lines is None else lines + 1)
             with contextlib.suppress(TimeoutError):
                 async with contextlib.aclosing(chunks):
-                    while chunk := await asyncio.wait_for(anext(chunks, b""), LONGEST_SILENCE):
+                    while chunk := await _next_chunk(chunks):
                         text += chunk
                 return replace(run.log, text=bytes(text), final=True)
         self._silent_nodes.add(node)
         raise KubeError(f"its node, {node}, does not answer")
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
+    async with asyncio.timeout(LONGEST_SILENCE):
+        return await anext(chunks, b"")
 
 
 def _is_ready(pod: Pod) -> bool:

@@ -1,9 +1,10 @@
 """`muster logs`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from muster.api.kueue.attempts import Attempt
 from muster.api.logs.container_log import ContainerLog
 from muster.cli.commands import observe
 from muster.cli.connection import connect
@@ -17,6 +18,7 @@ from muster.cli.options import Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import counted, say, warn
 from muster.integrations.interface import GenericJob
+from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError
 from muster.logs.find import FoundLogs, find_logs
@@ -27,6 +29,7 @@ from muster.view.phrases import some
 class _Subject(NamedTuple):
     view: JobView
     job: GenericJob | None  # None if it has been deleted
+    attempts: Sequence[Attempt]
 
 
 async def logs(
@@ -44,8 +47,11 @@ async def logs(
                 with on_interrupt(jobs, tracked, target, client.access.namespace):
                     views = await observe.follow_to_end(client, tracked, logs=wanted)
                 return 0 if all(view.ended for view in views) else 1
-            subjects = [_Subject(each.view(), each.job) for each in tracked]
-        subjects += (_Subject(record.job, None) for record in records)
+            subjects = [
+                _Subject(each.view(), each.job, attempts_of(each.job, each.workload))
+                for each in tracked
+            ]
+        subjects += (_Subject(record.job, None, record.attempts) for record in records)
         printer = _Printer(client, wanted, attempt, several_jobs=len(subjects) > 1)
         for subject in subjects:
             await printer.print(subject)
@@ -74,6 +80,8 @@ class _Printer:
         elif self._attempt is None and len(found.attempts) > 1:
             others = some([str(each) for each in found.attempts[:-1]])
             say(f"attempt {found.attempt} of {view.handle}; --attempt N shows {others}")
+        if found.logs and rank is None:
+            self._problems |= dict.fromkeys(_gaps(subject, found, latest=self._attempt is None))
         pods = [list(logs) for _, logs in itertools.groupby(found.logs, lambda log: log.pod_uid)]
         several = len(pods) > 1 or (view.pods.wanted > 1 and rank is None)
         for of_pod in pods:
@@ -132,3 +140,22 @@ class _Printer:
         else:
             whose = f"attempt {found.attempt} of {view.handle}"
             say(f"{whose} has no log of rank {self._wanted.rank}, only of {some(found.ranks)}")
+
+
+def _gaps(subject: _Subject, found: FoundLogs, *, latest: bool) -> Iterator[str]:
+    """What ran and has no log, where the logs that are printed would not show that."""
+    view = subject.view
+    ran = [each.number for each in subject.attempts if _ran(each)]
+    earlier = ran[:-1] if subject.job else ran  # `find_logs` speaks for a live job's last
+    if latest and (lost := [str(each) for each in earlier if each not in found.attempts]):
+        yield f"nothing was kept of attempt{'s' * (len(lost) > 1)} {some(lost)} of {view.handle}"
+    if found.attempt in ran and len(found.ranks) < view.pods.wanted:
+        yield (
+            f"{view.handle} has {view.pods.wanted} ranks, but attempt {found.attempt} has logs"
+            f" only of {some(found.ranks)}"
+        )
+
+
+def _ran(attempt: Attempt) -> bool:
+    failure = attempt.first_failure
+    return bool(attempt.started_at or (failure and failure.exit_code is not None))

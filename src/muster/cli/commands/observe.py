@@ -34,8 +34,9 @@ def _report_deleted(views: Sequence[JobView]) -> int:
     """As if they had been followed to their end, which a cancelled job does not reach."""
     ended = [view for view in views if view.state in _ENDS]
     code = progress.exit_code(ended)
-    for line in many.describe(ended):
-        (print_error if code else say)(line)
+    for state, report in ((State.SUCCEEDED, say), (State.FAILED, print_error)):
+        for line in many.describe([view for view in ended if view.state is state]):
+            report(line)
     if cancelled := [view for view in views if view.state not in _ENDS]:
         verb = "were deleted before they" if len(cancelled) > 1 else "was deleted before it"
         print_error(f"{tally.subject(cancelled)} {verb} ended")

@@ -74,14 +74,19 @@ class LogKeeping:
     async def _catch_up_history(self, history: Forwarder) -> NoReturn:
         while True:
             await history.until_behind()
+            if self._has_kept_logs:
+                await history.hold_kept_logs(self._client)
             pods = [pod for pod in self._keeper.pods.values() if any(r.ended for r in pod.runs())]
+            pods.sort(key=_ended_at, reverse=True)  # the history is likeliest to lack the latest
             for start in range(0, len(pods), PODS_AT_ONCE):
                 some = pods[start : start + PODS_AT_ONCE]
                 stored = await history.final_logs([pod.blank.pod_uid for pod in some])
                 for pod in some:
                     pod.in_history |= {run.log.id for run in pod.runs()} & stored
-                await self._check(pod for pod in some if _history_lacks(pod))
-            if self._has_kept_logs:
+                for pod in filter(_history_lacks, some):
+                    await history.until_half_free()
+                    await self._check([pod])
+            if self._has_kept_logs:  # last, or their short copies would count as the whole logs
                 await history.send_kept_logs(self._client)
 
     async def _check(self, pods: Iterable[PodLogs]) -> None:
@@ -93,6 +98,10 @@ class LogKeeping:
 def _failed_at(pod: PodLogs) -> float:
     ends = (run.log.ended_at or time.time() for run in pod.runs() if run.log.failed)
     return max(ends, default=0.0)
+
+
+def _ended_at(pod: PodLogs) -> float:
+    return max(run.log.ended_at or 0.0 for run in pod.runs())
 
 
 def _history_lacks(pod: PodLogs) -> bool:

@@ -13,4 +13,7 @@ class LogSink(Protocol):
         """The runs of these pods whose logs are stored, and are `final`."""
 
     async def store_logs(self, logs: Sequence[ContainerLog]) -> None:
-        """Insert each by its `id`, or replace the stored one if it `supersedes` that."""
+        """Insert each by its `id`, or replace the stored one if it `supersedes` that.
+
+        One that can never be stored is dropped, since it would hold up all that come after it.
+        """

@@ -5,13 +5,16 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, select, tuple_
+from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_
 
 from muster.api.kueue.constants import INT32_MAX
 from muster.api.logs.container_log import ContainerLog, RunId
 from muster.history.database.schema import as_key, logs
 from muster.history.database.writes import upsert
 from muster.history.log_copies import merge_log
+
+PER_JOB = 2**30  # bytes of compressed text
+OVERHEAD = 16 * 2**10  # counted for each log, which bounds their number too
 
 _decode_log = msgspec.json.Decoder(ContainerLog).decode
 
@@ -37,6 +40,19 @@ def store_logs(connection: Connection, offered: Sequence[ContainerLog], now: flo
         for each in changed.values()
     ]
     upsert(connection, logs, rows)
+    for uid in {as_key(each.job_uid) for each in changed.values()}:
+        _delete_excess(connection, uid)
+
+
+def _delete_excess(connection: Connection, uid: str) -> None:
+    """Those that were written first give way."""
+    of_job, size = logs.c.uid == uid, func.length(logs.c.text) + OVERHEAD
+    if (connection.scalar(select(func.sum(size)).where(of_job)) or 0) <= PER_JOB:
+        return
+    with_later = func.sum(size).over(order_by=(logs.c.written_at.desc(), *logs.primary_key))
+    sized = select(*logs.primary_key, with_later.label("size")).where(of_job).subquery()
+    excess = select(sized.c.pod_uid, sized.c.container, sized.c.run).where(sized.c.size > PER_JOB)
+    connection.execute(delete(logs).where(tuple_(*logs.primary_key).in_(excess)))
 
 
 def final_logs(connection: Connection, pod_uids: Collection[str]) -> set[RunId]:

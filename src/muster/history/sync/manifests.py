@@ -15,6 +15,7 @@ from muster.kube.informer import key_of
 from muster.kube.resource import resource_of
 
 MOST_BYTES = 16 * 2**20
+FOR_DELETED = 16 * 2**20  # more, for those that cannot be fetched later
 PAUSE = 1.0
 
 
@@ -30,9 +31,12 @@ class Manifests:
     def __contains__(self, uid: str) -> bool:
         return uid in self._bodies
 
-    def put(self, job: GenericJob, body: bytes) -> None:
+    def is_wanted(self, uid: str) -> bool:
+        return uid in self._wanted
+
+    def put(self, job: GenericJob, body: bytes, *, deleted: bool = False) -> None:
         self.pop(job.metadata.uid)
-        if self._size < MOST_BYTES:
+        if self._size < MOST_BYTES + FOR_DELETED * deleted:
             self._wanted.pop(job.metadata.uid, None)
             self._bodies[job.metadata.uid] = body
             self._size += len(body)

@@ -49,6 +49,7 @@ class Mirror:
         self._tracker = Tracker(manager.informers, manager.clock)
         self._sending: list[tuple[Change, float]] = []
         self._complaint = ""
+        self._has_tried = False  # to compare
         self._heartbeat_at = self._prune_at = 0.0
         if system := manager.informers.namespaces.get("", SYSTEM_NAMESPACE):
             database.cluster = system.metadata.uid
@@ -102,9 +103,15 @@ class Mirror:
                 await asyncio.sleep(0)
 
     async def _compare(self) -> None:
-        stored, last_seen = await self._write(
-            lambda db: (writes.mirrored(db), writes.synced_at(db))
-        )
+        is_first, self._has_tried = not self._has_tried, True
+        try:
+            stored, last_seen = await self._write(
+                lambda db: (writes.mirrored(db), writes.synced_at(db))
+            )
+        except Unavailable:
+            if is_first:
+                self._tracker.want_unseen_manifests()
+            raise
         vanished = [uid for uid in self._tracker.compare(stored) if uid not in self._outbox]
         close = partial(writes.close_vanished, last_seen=last_seen)
         for start in range(0, len(vanished), BATCH):

@@ -51,7 +51,7 @@ class Tracker:
         self._jobs: dict[str, _Tracked] = {}
         self._gone: set[str] = set()  # neither the job nor its Workload is left
         for jobs in informers.jobs:
-            jobs.on_decode = self._on_decode
+            jobs.on_decode, jobs.on_deleted = self._on_decode, self._on_deleted
             jobs.listen(self._on_job)
             for job in jobs.values():
                 self._on_job(None, job)
@@ -77,6 +77,12 @@ class Tracker:
                 self._mark(uid)
         return list(stored.keys() - self._jobs.keys())
 
+    def want_unseen_manifests(self) -> None:
+        """For when the database cannot say which it lacks. A job may go with no watch event."""
+        for tracked in self._jobs.values():
+            if not (tracked.deleted_at or tracked.manifest_seen):
+                self.manifests.want(tracked.job)
+
     def take_gone(self, routes: Routes) -> Iterator[tuple[Change, float]]:
         """The last change of each job that is gone, which is then forgotten."""
         while self._gone:
@@ -98,7 +104,7 @@ class Tracker:
         tracked = self._jobs[uid]
         tracked.waits = (*change.waits, *tracked.waits)[:MOST_WAITS]
         if change.manifest and uid not in self.manifests:
-            self.manifests.put(tracked.job, change.manifest)
+            self.manifests.put(tracked.job, change.manifest, deleted=bool(tracked.deleted_at))
         self.changed[uid] = since
 
     def _take(self, uid: str, routes: Routes, *, last: bool) -> tuple[Change, float] | None:
@@ -145,6 +151,14 @@ class Tracker:
             return
         if not (tracked and tracked.manifest_seen and _same_manifest(job, tracked.job)):
             self.manifests.put(job, body)
+
+    def _on_deleted(self, job: GenericJob, body: bytes) -> None:
+        """The last chance for a manifest that is older than this leader, or that found no room."""
+        uid = job.metadata.uid
+        if (tracked := self._jobs.get(uid)) is None or uid in self.manifests:
+            return
+        if not tracked.manifest_seen or self.manifests.is_wanted(uid):
+            self.manifests.put(job, body, deleted=True)
 
     def _on_job(self, old: GenericJob | None, new: GenericJob | None) -> None:
         job = new or old
