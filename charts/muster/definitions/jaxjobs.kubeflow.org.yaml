@@ -274,6 +274,8 @@ spec:
                     format: date-time
                   skipsWait:
                     type: boolean
+                  attemptIsUnused:
+                    type: boolean
                   cause:
                     type: string
                     enum:

@@ -277,6 +277,8 @@ spec:
                     format: date-time
                   skipsWait:
                     type: boolean
+                  attemptIsUnused:
+                    type: boolean
                   cause:
                     type: string
                     enum:

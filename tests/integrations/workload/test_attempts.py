@@ -9,6 +9,8 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import workload_status
 from muster.api.kueue.attempts import KEPT_ATTEMPTS, Preemptor
 from muster.api.kueue.workload import Workload
+from muster.core.lifecycle import transitions
+from muster.core.lifecycle.policy import Action, Trigger
 from muster.core.lifecycle.state import Ending, FaultKind, Incident, JobState, Phase
 from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
 from muster.core.model.causes import Cause
@@ -21,10 +23,17 @@ from muster.integrations import submitters
 from muster.integrations.batch.job import INDEX, Job
 from muster.integrations.managed.status import store_state
 from muster.integrations.workload import attempt_status
-from muster.integrations.workload.attempts import attempt_of, attempts_of, first_failure, time_used
+from muster.integrations.workload.attempts import (
+    attempt_of,
+    attempts_of,
+    first_failure,
+    highest_begun,
+    time_used,
+)
 from muster.integrations.workload.reader import read_admission
 from muster.view.jobs import view_job
 from muster.view.why import explain, explain_record
+from tests.core.lifecycle import harness
 from tests.support import training
 
 START = 1_900_000_000
@@ -48,7 +57,7 @@ def after(*steps, job=None, pods=(), workload=None, records=True):
         status = workload_status.after(step, workload, info, "", now)
         if records:
             known = attempts_of(job, workload, pods, {})
-            attempts = attempt_status.after(step, known, info, 0, now)
+            attempts = attempt_status.after(step, known, info, highest_begun(job, ()), now)
             status.muster = attempt_status.store(status.muster, workload, attempts)
         workload = make(Workload, status=status)
     return workload
@@ -130,6 +139,36 @@ def test_a_rank_that_crashed_as_a_peers_node_was_lost_is_not_blamed():
     steps = (ADMIT, actions.RecordAttempts(), lost, RELEASE)
     (only,) = attempts_of(Job(), after(*steps, job=Job(), pods=[pod(0, 1, code=1)]))
     assert (only.cause, only.first_failure) == (Cause.LOST_NODE, None)
+
+
+@pytest.mark.parametrize("crashes_first", [False, True])
+@pytest.mark.parametrize("has_spare_node", [False, True])
+def test_one_lost_node_ends_one_attempt(crashes_first, has_spare_node):
+    whole = (harness.on(each, Action.RESTART_JOB) for each in (Trigger.DISRUPTED, Trigger.FAILED))
+    play = harness.running(*whole, workers=1, coupled=True)
+    workload = after(ADMIT)
+
+    def write(*steps):
+        job = managed()
+        job.status.muster = store_state(play.sync())
+        return job, after(*steps, job=job, workload=workload)
+
+    if crashes_first:
+        play.exit(harness.BOSS, 3)
+        job, workload = write(actions.RecordAttempts())
+    play.set(harness.worker(0), fault=harness.EVICTED)
+    job, workload = write(actions.RecordAttempts())
+    play.delete_pods()
+    if not has_spare_node:
+        job, workload = write(actions.Evict(Eviction(EvictionReason.NODE_LOST, detail="n")))
+        play.stop()
+        job, workload = write(RELEASE, ADMIT)
+        play.state = transitions.start(play.state, play.now, attempts_of(job, workload)[-1].number)
+    play.run()
+
+    first, second = attempts_of(*write())
+    assert (first.cause, first.first_failure.rank) == (Cause.LOST_NODE, "worker-0")
+    assert (second.number, second.cause, play.pods[harness.BOSS].attempt) == (2, None, 2)
 
 
 def test_the_numbers_catch_up_with_the_jobs_in_one_step():

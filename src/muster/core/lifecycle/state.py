@@ -219,6 +219,7 @@ class JobState(Struct, frozen=True):
     dependents: str = ""  # identifies the set of dependents that is known to exist
     last_command: str = ""
     skips_wait: bool = False  # a pod could not wait for its peer's name, so none is made to
+    attempt_is_unused: bool = False  # it was evicted before its restart had a pod
 
     cause: Cause | None = None  # of its ending; None if its pods' failures have to tell
     started_at: float | None = None
@@ -230,6 +231,12 @@ class JobState(Struct, frozen=True):
     @property
     def created(self) -> ReplicaIds:
         return self.active | self.succeeded | self.failed
+
+    @property
+    def last_begun(self) -> int:
+        """A restart's attempt begins with its first pod. An eviction before that uses no number."""
+        awaits_pods = self.phase is Phase.RESTARTING and not self.created
+        return max(self.attempt - (awaits_pods or self.attempt_is_unused), 0)
 
     def count(self, replicas: ReplicaIds, role: str) -> int:
         return sum(replica.role == role for replica in replicas)

@@ -24,14 +24,17 @@ LONGEST_PAUSE = 60.0
 
 def start(state: JobState, now: float, attempt: int = 0) -> JobState:
     """`attempt` is its Workload's count, which includes admissions that ended before a start."""
-    attempt = max(state.attempt + 1, attempt)
-    return replace(state, started=True, attempt=attempt, started_at=now, message="")
+    attempt = max(state.last_begun + 1, attempt)
+    return replace(
+        state, started=True, attempt=attempt, attempt_is_unused=False, started_at=now, message=""
+    )
 
 
 def stop(state: JobState) -> JobState:
     """The job is being evicted. That is not its fault, and uses no retry."""
     over = state.ending is not None
     interrupted = frozenset() if over else state.active
+    is_unused = state.last_begun < state.attempt
     state = replace(mark_for_deletion(state, state.active), interrupted=interrupted)
     phase = state.phase if over else Phase.PENDING
     state = timers.cancel(state, lambda timer, _: timer.until_running)
@@ -39,6 +42,7 @@ def stop(state: JobState) -> JobState:
         state,
         phase=phase,
         started=False,
+        attempt_is_unused=is_unused,
         create_backoff=None,
         eviction_request=None,
         disrupted_in=0,

@@ -118,6 +118,7 @@ class MusterStatus(Model):
     interrupted: Ranks = field(default_factory=dict)
     disrupted_until: datetime | None = None
     skips_wait: bool = False
+    attempt_is_unused: bool = False
     cause: Cause | None = None
     excused_restarts: int = 0
     quick_retries: int = 0
@@ -144,6 +145,7 @@ def read_state(stored: MusterStatus) -> JobState:
         disrupted_in=stored.broken_in,
         disrupted_until=seconds(stored.disrupted_until),
         skips_wait=stored.skips_wait,
+        attempt_is_unused=stored.attempt_is_unused,
         cause=stored.cause,
         excused_restarts=stored.excused_restarts,
         quick_retries=stored.quick_retries,
@@ -198,6 +200,7 @@ def store_state(state: JobState) -> MusterStatus:
         broken_in=state.disrupted_in,
         disrupted_until=_exactly(state.disrupted_until),
         skips_wait=state.skips_wait,
+        attempt_is_unused=state.attempt_is_unused,
         cause=state.cause,
         excused_restarts=state.excused_restarts,
         quick_retries=state.quick_retries,

@@ -68,7 +68,7 @@ def present_attempt(job: GenericJob, workload: Workload) -> int:
 def highest_begun(job: GenericJob | None, pods: Iterable[Pod]) -> int:
     """A Workload that takes the place of a deleted one goes on from here."""
     if isinstance(job, ManagedJob):
-        return job.state().attempt
+        return job.state().last_begun
     return max((stamped_attempt(pod) or 0 for pod in pods), default=0)
 
 

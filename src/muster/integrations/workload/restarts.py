@@ -36,17 +36,15 @@ def number_of(pod: Pod, attempts: Sequence[Attempt]) -> int:
 def from_incidents(job: ManagedJob, stored: Sequence[Attempt]) -> Iterator[Attempt]:
     """`stored` again, and those after it. A crash may yet prove to be a machine's fault."""
     state, (*past, last) = job.state(), stored
-    for each in past:
-        found = _first_incident(job, each.number) if each.cause is Cause.CRASHED else None
-        is_revised = found and found.fault_kind is FaultKind.MACHINE
-        yield _ended_by(job, each, found) if is_revised else each
-    for number in range(last.number + 1, state.attempt + 1)[-KEPT_ATTEMPTS:]:
-        found = _first_incident(job, last.number)
-        at = found.at if found else state.reshaped_at or 0.0
-        began = moment(max(at, seconds(last.resized_at or last.admitted_at)), exact=True)
-        yield _closed(_ended_by(job, last, found), began)
+    yield from (_revised(job, each) for each in past)
+    for number in range(last.number + 1, state.last_begun + 1)[-KEPT_ATTEMPTS:]:
+        began = _restarted_at(job, last)
+        yield _closed(_ended_by(job, last, _first_incident(job, last.number)), began)
         last = _successor(last, number, began)
-    yield replace(last, first_failure=_verdict(job, last, _first_incident(job, last.number)))
+    found = _first_incident(job, last.number)
+    if last.number < state.attempt and not last.cause:  # its successor has yet to get a pod
+        last = replace(_ended_by(job, last, found), stopped_at=_restarted_at(job, last))
+    yield replace(_revised(job, last), first_failure=_verdict(job, last, found))
 
 
 def from_pods(
@@ -101,6 +99,18 @@ def _first_incident(job: ManagedJob, number: int) -> Incident | None:
     order = {FaultKind.MACHINE: 0, FaultKind.NOBODY: 2}
     ours = (each for each in job.state().history if each.attempt == number)
     return min(ours, key=lambda each: order.get(each.fault_kind, 1), default=None)
+
+
+def _revised(job: ManagedJob, attempt: Attempt) -> Attempt:
+    found = _first_incident(job, attempt.number) if attempt.cause is Cause.CRASHED else None
+    is_revised = found and found.fault_kind is FaultKind.MACHINE
+    return _ended_by(job, attempt, found) if is_revised else attempt
+
+
+def _restarted_at(job: ManagedJob, attempt: Attempt) -> datetime:
+    found = _first_incident(job, attempt.number)
+    at = found.at if found else job.state().reshaped_at or 0.0
+    return moment(max(at, seconds(attempt.resized_at or attempt.admitted_at)), exact=True)
 
 
 def _verdict(job: ManagedJob, attempt: Attempt, found: Incident | None) -> FirstFailure | None:
