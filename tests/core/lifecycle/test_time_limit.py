@@ -3,7 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.lifecycle.state import Ending
+from muster.core.lifecycle import desired_pods, time_limit
+from muster.core.lifecycle.policy import PodThreshold
+from muster.core.lifecycle.state import Ending, Phase
 from muster.core.model.admission import EvictionReason
 from tests.core.lifecycle.harness import BOSS, EVICTED, JobHarness, job_policy, running, worker
 
@@ -81,3 +83,34 @@ def test_the_last_requeue_is_carried_out_and_the_next_timeout_is_final():
     job.run()
     assert job.wait(99).ending is None
     assert job.wait(1).ending is Ending.FAILED
+
+
+@pytest.mark.parametrize("requeues", [False, True])
+@pytest.mark.parametrize("goal", [(), (PodThreshold(1, "boss"),)])
+@pytest.mark.parametrize("in_time", [False, True])
+def test_work_that_was_done_in_time_counts_though_it_is_reported_late(requeues, goal, in_time):
+    job = warned(requeues=requeues, succeeds_early_at=goal)
+    if job.wait(100).eviction_request:
+        job.stop()
+    for replica in job.pods:
+        job.set(replica, deleting=True)
+    assert job.wait(5).phase is not Phase.ENDED
+    assert desired_pods.awaited(job.state) == {BOSS, worker(0)}
+    for replica in (worker(0), BOSS):
+        job.exit(replica)
+        job.set(replica, deleting=not in_time)
+        job.sync()
+        del job.pods[replica]
+
+    state, timed_out = job.sync(), None if requeues else Ending.FAILED
+    assert state.ending is (Ending.COMPLETED if in_time else timed_out)
+    assert (state.phase is Phase.ENDED) == bool(state.ending)
+    assert not desired_pods.awaited(state)
+
+
+def test_a_timeout_is_final_soon_though_its_pods_stay():
+    job = warned()
+    limit = job.wait(100).ended_at
+    assert job.due() == limit + time_limit.REPORTED_WITHIN == job.now + 15
+    state = job.wait(15)
+    assert (state.phase, state.ending, state.ended_at) == (Phase.ENDED, Ending.FAILED, limit)

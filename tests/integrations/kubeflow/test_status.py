@@ -148,6 +148,7 @@ def test_the_deadline_and_the_time_to_live_are_looked_at_on_time():
     play = running(pytorch_job(run={"activeDeadlineSeconds": 60, "ttlSecondsAfterFinished": 5}))
     assert play.due() == play.now + 60
     assert play.wait(60).ending is Ending.FAILED
+    play.delete_pods()
     assert desired_pods.expires_at(play.state, play.policy) == play.now + 5
 
 

@@ -12,7 +12,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition
 from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import Json, Model, Object
+from muster.api.k8s.meta import Json, Model, Object, seconds
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, Toleration
 
@@ -220,6 +220,7 @@ class PodStatus(Model):
     message: str = ""
     observed_generation: int = 0
     nominated_node_name: str = ""
+    start_time: datetime | None = None  # when its kubelet took it on, by the node's clock
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -242,6 +243,12 @@ class Pod(Object):
         """Whether the pod is using a node, or may yet use one."""
         only_finalizers_left = self.metadata.deletion_grace_period_seconds == 0
         return not (self.ended or only_finalizers_left)
+
+    @property
+    def grace_began_at(self) -> float:
+        """When it was deleted. 0 if there is no telling, as after its kubelet's final deletion."""
+        grace = self.metadata.deletion_grace_period_seconds
+        return seconds(self.metadata.deletion_timestamp) - grace if grace else 0.0
 
     @property
     def job_uid(self) -> str | None:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from muster import keys
-from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.controller.operation import Operation, Purpose
 from muster.controller.pods.observe import ObservedJob
@@ -79,8 +78,7 @@ class PodDeleter:
             yield lost_at, 0
         grace = pod.metadata.deletion_grace_period_seconds or 0
         if pod.live and grace > max(self._longest_grace, SHORTEST_GRACE):
-            deleted_at = seconds(pod.metadata.deletion_timestamp) - grace
-            yield deleted_at + self._longest_grace, SHORTEST_GRACE
+            yield pod.grace_began_at + self._longest_grace, SHORTEST_GRACE
 
     def _take_off(
         self, finalizer: str, pods: Collection[Pod], name: str, *, low_priority: bool

@@ -72,7 +72,7 @@ class JobObserver:
                 self._nodes.not_ready_since(pod),
                 is_misplaced(replica, pod),
                 self._nodes.failed_mounts(pod),
-                seen_terminating=self._nodes.was_seen_terminating(pod),
+                seen_deleted_at=self._nodes.seen_deleted_at(pod),
                 raised_at=self._raised_at.get(pod.metadata.uid),
             )
             for replica, pod in pods.items()

@@ -37,7 +37,7 @@ class NodeSync:
         self._informers = informers
         self._cluster = cluster
         self._debounced = set[str]()  # jobs, by UID
-        self._terminating = set[str]()  # pods, by UID, that were deleted before they ended
+        self._deleted_at: dict[str, float] = {}  # of pods, by UID, seen terminating but not ended
         self._lost_node_timeout = informers.settings.recovery_config().lost_node
         self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
@@ -72,8 +72,8 @@ class NodeSync:
     def is_lost(self, pod: Pod, now: float) -> bool:
         return (lost_at := self.lost_at(pod)) is not None and lost_at <= now
 
-    def was_seen_terminating(self, pod: Pod) -> bool:
-        return pod.metadata.uid in self._terminating
+    def seen_deleted_at(self, pod: Pod) -> float | None:
+        return self._deleted_at.get(pod.metadata.uid)
 
     def failed_mounts(self, pod: Pod) -> str:
         """All that its kubelet has said of volumes that it could not mount, the latest first."""
@@ -94,9 +94,9 @@ class NodeSync:
         if (either := new or old) is None:
             return
         if new is None:
-            self._terminating.discard(either.metadata.uid)
+            self._deleted_at.pop(either.metadata.uid, None)
         elif new.metadata.deleting and not new.ended:
-            self._terminating.add(new.metadata.uid)
+            self._deleted_at.setdefault(new.metadata.uid, new.grace_began_at)
         if moved := _placement_inputs(old) != _placement_inputs(new):
             info = _read_or_skip(read_pod_info, new if new and new.live else None)
             self._cluster.set_pod(either.metadata.uid, info)

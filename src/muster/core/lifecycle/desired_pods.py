@@ -2,7 +2,7 @@
 
 import math
 
-from muster.core.lifecycle import create_backoff, events
+from muster.core.lifecycle import create_backoff, events, time_limit
 from muster.core.lifecycle.policy import BRIEF_LINGER, JobPolicy, RecoveryConfig, RolePolicy
 from muster.core.lifecycle.state import (
     Ending,
@@ -65,7 +65,7 @@ def over_admission(pods: PodStates, charged: Counts) -> list[ReplicaId]:
 
 def awaited(state: JobState) -> ReplicaIds:
     """The pods that must not vanish yet, because the job state has not recorded their end."""
-    return frozenset() if state.ending else state.active | state.interrupted
+    return state.interrupted if state.ending else state.active | state.interrupted
 
 
 def _may_begin(role: RolePolicy, up: frozenset[ReplicaId]) -> bool:
@@ -86,6 +86,8 @@ def due_at(
     moments = [expires_at(state, policy), state.not_before, *(timer.due for timer in state.timers)]
     if state.ended_at is not None and state.active:
         moments += (state.ended_at + BRIEF_LINGER, state.ended_at + policy.linger)
+    if state.ended_at is not None and state.interrupted:
+        moments.append(state.ended_at + time_limit.REPORTED_WITHIN)
     if backoff := create_backoff.current(state):
         moments.append(backoff.until)
     if state.disrupted_in:

@@ -196,7 +196,7 @@ class JobState(Struct, frozen=True):
     failed: ReplicaIds = frozenset()
     to_delete: ReplicaIds = frozenset()  # any pod of these replicas must be deleted
 
-    # Of those, the ones that were active when the job was evicted.
+    # Of those, the ones that were active when the job was evicted or ran out of time.
     interrupted: ReplicaIds = frozenset()
     disrupted_in: int = 0  # the attempt in which a machine took a pod; 0 once the job is whole
     disrupted_until: float = 0.0  # it does not count as whole before then

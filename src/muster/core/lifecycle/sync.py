@@ -72,6 +72,8 @@ def next_state(
                 step(executor)
     elif executor.state.ending is None:
         _handle_eviction(executor)
+    if executor.state.ending and executor.state.interrupted:
+        _confirm_timeout(executor)
     return _update_phase(create_backoff.review(state, executor.state, now), policy, pods, now)
 
 
@@ -134,8 +136,7 @@ def _handle_eviction(executor: PolicyExecutor) -> None:
     """A pod may finish before muster's deletion reaches it, and its work then counts."""
     state, pods = executor.state, executor.pods
     late = _succeeded(executor, state.interrupted)
-    at_work = (r for r in state.interrupted if r in pods and pods[r].live)
-    pending = frozenset(replica for replica in at_work if not pods[replica].deleting)
+    pending = _live(state.interrupted, pods)
     executor.state = replace(
         state, interrupted=pending, to_delete=state.to_delete - late, active=state.active | late
     )
@@ -144,6 +145,23 @@ def _handle_eviction(executor: PolicyExecutor) -> None:
         _check_pods_ended(executor)
     if executor.policy.coupled and executor.state.ending is None and not pending:
         executor.state = transitions.mark_for_deletion(executor.state, executor.state.created)
+
+
+def _confirm_timeout(executor: PolicyExecutor) -> None:
+    """Its work may have been done in time, and reported late."""
+    state, policy = executor.state, executor.policy
+    late = _succeeded(executor, state.interrupted)
+    is_overdue = executor.now >= (state.ended_at or 0.0) + time_limit.REPORTED_WITHIN
+    pending = frozenset() if is_overdue else _live(state.interrupted, executor.pods)
+    state = replace(state, interrupted=pending, succeeded=state.succeeded | late)
+    is_whole = len(state.succeeded) >= sum(role.replicas for role in policy.roles)
+    if is_whole or any(met(threshold, state.succeeded) for threshold in policy.succeeds_early_at):
+        state = transitions.end(state, Ending.COMPLETED, "it succeeded", policy, executor.pods)
+    executor.state = state
+
+
+def _live(replicas: ReplicaIds, pods: PodStates) -> ReplicaIds:
+    return frozenset(replica for replica in replicas if replica in pods and pods[replica].live)
 
 
 def _succeeded(executor: PolicyExecutor, replicas: ReplicaIds) -> ReplicaIds:
@@ -222,7 +240,10 @@ def _check_ending(executor: PolicyExecutor) -> None:
     if policy.requeues:
         executor.state = replace(state, eviction_request=state.eviction_request or requeue)
     elif not (state.eviction_request and state.eviction_request.reason is requeue.reason):
-        executor.finish(Ending.FAILED, OUT_OF_TIME, Cause.TIMED_OUT)
+        pods = executor.pods
+        ended = transitions.end(state, Ending.FAILED, OUT_OF_TIME, policy, pods, Cause.TIMED_OUT)
+        interrupted = _live(state.active & ended.to_delete, pods)
+        executor.state = replace(ended, interrupted=interrupted, ended_at=executor.now)
 
 
 def _check_pods_ended(executor: PolicyExecutor) -> None:
@@ -285,7 +306,8 @@ def _finalize(
     state: JobState, policy: JobPolicy, pods: PodStates, lingering: bool, now: float
 ) -> JobState:
     """A failure is final as soon as it is certain. Other endings wait for their pods."""
-    is_final = not state.unconfirmed_failure and (state.ending is Ending.FAILED or not lingering)
+    is_certain = not (state.unconfirmed_failure or state.interrupted)
+    is_final = is_certain and (state.ending is Ending.FAILED or not lingering)
     if state.phase is Phase.ENDING and is_final:
         state = replace(state, phase=Phase.ENDED)
     if state.phase is not Phase.ENDED:

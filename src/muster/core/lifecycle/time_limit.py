@@ -7,6 +7,8 @@ from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, PodPhase, PodStates
 from muster.core.workload.info import WorkloadInfo
 
+REPORTED_WITHIN = 15.0  # seconds after the limit, for a kubelet to report an end from before it
+
 
 def as_admitted(
     policy: JobPolicy, state: JobState, info: WorkloadInfo, lead: int | None

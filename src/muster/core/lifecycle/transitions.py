@@ -33,7 +33,7 @@ def start(state: JobState, now: float, attempt: int = 0) -> JobState:
 def stop(state: JobState) -> JobState:
     """The job is being evicted. That is not its fault, and uses no retry."""
     over = state.ending is not None
-    interrupted = frozenset() if over else state.active
+    interrupted = state.interrupted if over else state.active
     is_unused = state.last_begun < state.attempt
     state = replace(mark_for_deletion(state, state.active), interrupted=interrupted)
     phase = state.phase if over else Phase.PENDING

@@ -18,7 +18,7 @@ from muster.api.kueue.constants import QUEUE
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy
-from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.lifecycle.state import JobState, Phase, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.model.ranks import ByRank, RankLabel
 from muster.integrations.kubeflow import pods, policies, spec, status, takeover
@@ -222,6 +222,7 @@ class TrainingJob(ManagedJob, kw_only=True):
 
     def render(self, state: JobState, now: float) -> JobStatus:
         before, led_by = self.status, self.first_replica().role
+        ended_at = state.ended_at if state.phase is Phase.ENDED else None
         return JobStatus(
             conditions=status.conditions(
                 before, state, self.KIND, paused=self.paused(), led_by=led_by, now=now
@@ -231,7 +232,7 @@ class TrainingJob(ManagedJob, kw_only=True):
                 for name, role in self.roles().items()
             },
             start_time=moment(state.started_at) if state.started_at else None,
-            completion_time=moment(state.ended_at) if state.ended_at else None,
+            completion_time=moment(ended_at) if ended_at else None,
             suspended_for_queue=self._suspended_for_queue(),
         )
 

@@ -15,6 +15,7 @@ from muster.integrations.managed import name_wait, pod_failures, run_options
 from muster.integrations.managed.pod_startup import last_step
 
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
+CLOCKS_DIFFER_BY = 2  # seconds, unnoticed; one of them is because timestamps are rounded down
 _PHASES = {
     "Running": PodPhase.RUNNING,
     "Unknown": PodPhase.RUNNING,
@@ -81,7 +82,7 @@ def read_pod_state(
     misplaced: bool,
     failed_mount: str = "",
     *,
-    seen_terminating: bool = False,
+    seen_deleted_at: float | None = None,
     raised_at: float | None = None,
 ) -> PodState:
     meta, status = pod.metadata, pod.status
@@ -93,7 +94,7 @@ def read_pod_state(
         pod.spec.node_name,
         ready=true_condition(status.conditions, "Ready") is not None,
         live=pod.live,
-        deleting=meta.deleting and (seen_terminating or not ended_before_deletion(pod)),
+        deleting=meta.deleting and _was_told_to_stop(pod, seen_deleted_at),
         unschedulable=is_unschedulable(pod) and not status.nominated_node_name,
         misplaced=misplaced,
         node_not_ready_since=not_ready_since,
@@ -145,6 +146,24 @@ def ended_before_deletion(pod: Pod) -> bool:
     # Before Kubernetes 1.34 there is no `observedGeneration`. A failure is then put down to the
     # deletion.
     return status.phase == "Succeeded" and (_ended_at(pod) or 0) <= seconds(meta.deletion_timestamp)
+
+
+def _was_told_to_stop(pod: Pod, seen_deleted_at: float | None) -> bool:
+    if _succeeded_before(pod, seen_deleted_at or pod.grace_began_at):
+        return False
+    return seen_deleted_at is not None or not ended_before_deletion(pod)
+
+
+def _succeeded_before(pod: Pod, deleted_at: float) -> bool:
+    """A kubelet may report an end only after the deletion, but it reports the true time.
+
+    That is by the node's clock, which is behind if it started the pod before the pod was created.
+    """
+    ended_at, taken_at = _ended_at(pod), seconds(pod.status.start_time)
+    if pod.status.phase != "Succeeded" or not (ended_at and taken_at):
+        return False
+    behind = max(seconds(pod.metadata.creation_timestamp) - taken_at, 0)
+    return ended_at + behind + CLOCKS_DIFFER_BY <= deleted_at
 
 
 def _ended_at(pod: Pod) -> float | None:
