@@ -7,6 +7,8 @@ import pytest
 from muster.api.errors import BadField
 from muster.cli.commands.controller import address
 from muster.cli.errors import CommandError
+from muster.cli.job_report import Program
+from muster.cli.submit import payload
 from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.compose import job, plan
 from muster.cli.submit.flags import Flags
@@ -14,6 +16,7 @@ from muster.cli.submit.host import free_ports
 from muster.cli.tables import age
 from muster.cli.terminal import printable
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.view.phrases import numbers
 from tests.support.training import read, variables
 
 
@@ -56,6 +59,22 @@ def test_bad_flags(flags, message):
 def test_commands_that_cannot_be_sent(command):
     with pytest.raises(CommandError):
         plan(command, Flags(), "x")
+
+
+@pytest.mark.parametrize("workdir", [None, payload.Payload("workdir-x", [{}])])
+def test_a_command_is_shown_as_it_was_typed(workdir):
+    planned = plan(["sh", "-c", "echo $RANK $$", "sh"], Flags(image="i"), "x")
+    made = read(job(planned._replace(payloads=payload.Payloads(workdir=workdir)), None))
+    (container,) = made.pod_builder(made.state())(ReplicaId("worker", 0))["spec"]["containers"]
+    assert Program(command=container["command"]).as_typed() == "sh -c 'echo $RANK $$' sh"
+
+
+@pytest.mark.parametrize(
+    ("attempts", "words"),
+    [([3], "3"), ([1, 2], "1 and 2"), (range(1, 8), "1 to 7"), ([1, 3, 4, 5], "1 and 3 to 5")],
+)
+def test_attempts_are_listed_as_ranges(attempts, words):
+    assert numbers(attempts) == words
 
 
 def test_flags_become_fields():

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, reader, seconds
 from muster.api.kueue.attempts import Attempt
+from muster.cli.submit.payload import without_launcher
 from muster.cli.tables import Row, amount
 from muster.core.model.gpus import HOUR
 from muster.history.changes import UNKNOWN_WAIT
@@ -26,6 +27,11 @@ class Program(msgspec.Struct):
     image: str = ""
     command: list[str] = []
     args: list[str] = []
+
+    def as_typed(self) -> str:
+        """Kubernetes turns `$$` into `$`."""
+        words = without_launcher([*self.command, *self.args])
+        return shlex.join(word.replace("$$", "$") for word in words)
 
 
 class _Spec(msgspec.Struct):
@@ -73,7 +79,7 @@ def _programs(record: JobRecord) -> Iterator[tuple[str, str]]:
         for role in reader(kind)(msgspec.json.encode(record.manifest)).pod_sets():
             for each in msgspec.json.decode(role.template.spec, type=_Spec).containers:
                 yield "Pods", f"{role.count} of {role.name}, with the image {each.image}"
-                yield "Command", shlex.join([*each.command, *each.args])
+                yield "Command", each.as_typed()
 
 
 def attempt_row(attempt: Attempt, now: float) -> Row:

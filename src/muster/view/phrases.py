@@ -1,5 +1,6 @@
 """Numbers, times and lists, as they go in a sentence."""
 
+import itertools
 from collections.abc import Sequence
 
 from muster.api.k8s import meta
@@ -35,3 +36,12 @@ def times(count: int) -> str:
 def some(names: Sequence[str], most: int = 3) -> str:
     *others, last = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def numbers(ascending: Sequence[int]) -> str:
+    """With runs as ranges: `1 to 4 and 7`."""
+    parts: list[str] = []
+    for _, pairs in itertools.groupby(enumerate(ascending), lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return some(parts, len(parts))

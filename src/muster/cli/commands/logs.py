@@ -23,7 +23,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError
 from muster.logs.find import FoundLogs, find_logs
 from muster.view.jobs import JobView
-from muster.view.phrases import some
+from muster.view.phrases import numbers, some
 
 
 class _Subject(NamedTuple):
@@ -78,7 +78,7 @@ class _Printer:
         if not found.logs:
             self._explain_absence(view, found)
         elif self._attempt is None and len(found.attempts) > 1:
-            others = some([str(each) for each in found.attempts[:-1]])
+            others = numbers(found.attempts[:-1])
             say(f"attempt {found.attempt} of {view.handle}; --attempt N shows {others}")
         if found.logs and rank is None:
             self._problems |= dict.fromkeys(_gaps(subject, found, latest=self._attempt is None))
@@ -135,7 +135,7 @@ class _Printer:
         if not found.attempts:
             say(f"{view.handle} has no log; it {progress.sentence(view)}")
         elif not found.ranks:
-            there_are = some([str(each) for each in found.attempts])
+            there_are = numbers(found.attempts)
             say(f"{view.handle} has no log of attempt {found.attempt}, only of {there_are}")
         else:
             whose = f"attempt {found.attempt} of {view.handle}"

@@ -98,6 +98,13 @@ def launcher(payloads: Payloads) -> list[str]:
     return ["sh", "-c", script, "sh"]
 
 
+def without_launcher(command: list[str]) -> list[str]:
+    match command:
+        case ["sh", "-c", script, "sh", *own] if script.startswith(f"cat {_PARTS}/"):
+            return own
+    return command
+
+
 def _archives(payloads: Payloads) -> dict[str, Payload]:
     both = {WORKDIR: payloads.workdir, FILES: payloads.files}
     return {path: each for path, each in both.items() if each}
