@@ -12,6 +12,7 @@ KEPT_PER_RUN = 32 * 2**10  # in the cluster
 HISTORY_PER_RUN = 2**20  # in a history
 
 SHORTEST_LINE = len("2006-01-02T15:04:05.000000000Z \n")
+_LONGEST_ERROR = 4096
 _STAMP = re.compile(rb"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d) ", re.M)
 
 
@@ -71,6 +72,15 @@ class ContainerLog(Struct, frozen=True, kw_only=True, rename="camel", omit_defau
 
 def without_stamps(text: bytes) -> bytes:
     return _STAMP.sub(b"", text)
+
+
+def may_be_an_error(text: bytes) -> bool:
+    """Of text from the start of a line, which is held back until more of it has come.
+
+    A kubelet that cannot read a log has sent status 200 already, and ends with the reason. Unlike a
+    container's line, that has no timestamp and no newline.
+    """
+    return len(text) < _LONGEST_ERROR and b"\n" not in text and not _STAMP.match(text)
 
 
 def first_time(text: bytes) -> float:

@@ -9,8 +9,9 @@ from collections import Counter
 from datetime import datetime
 from functools import lru_cache
 
+from muster.api.logs.container_log import may_be_an_error
+
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d) ")
-_LONGEST_STAMP = len("2006-01-02T15:04:05.000000000+07:00 ")
 _PIECE = re.compile(rb"[^\n]*\n|[^\n]+")
 _ALL = 2**63
 
@@ -31,7 +32,7 @@ class Cursor:
         """Call this for each new connection, whose data starts at `since` or at an earlier line."""
         self._to_skip = self._seen.copy()
         self._catching_up = True
-        self._partial = b""  # what may be the first half of a stamp
+        self._partial = b""  # what may be the first half of a stamp, or a kubelet's error
         self._stamp: bytes | None = None  # of the line being read; None between lines
         self._skip = 0  # how much more of that line has been passed on already
 
@@ -41,10 +42,10 @@ class Cursor:
         for piece in _PIECE.findall(data):
             whole = piece.endswith(b"\n")
             if self._stamp is None:
-                found = _STAMP.match(piece)
-                if not (found or whole) and len(piece) < _LONGEST_STAMP:
+                if may_be_an_error(piece):
                     self._partial = piece
                     break
+                found = _STAMP.match(piece)
                 self._stamp = found[0] if found else b""
                 fresh.append(self._begin(self._stamp, found and _parse(found[1] + found[2])))
                 piece = piece[len(self._stamp) :]

@@ -11,7 +11,6 @@ from muster.cli.follow.cursor import Cursor
 from muster.cli.follow.output import Writer
 from muster.cli.follow.tracker import TrackedJob
 from muster.cli.terminal import warn
-from muster.controller.log_keeping.stream import NO_SUCH_RUN
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound, Unreachable
@@ -90,8 +89,7 @@ class Tail:
         with contextlib.suppress(Invalid, NotFound):
             async with aclosing(self._open(previous=True)) as chunks:
                 async for chunk in chunks:
-                    if not chunk.startswith(NO_SUCH_RUN):
-                        self.writer.write(self._cursor.feed(chunk))
+                    self.writer.write(self._cursor.feed(chunk))
 
     def _open(self, **options: bool) -> AsyncGenerator[bytes, None]:
         query = {"container": self.container, "timestamps": "true"}

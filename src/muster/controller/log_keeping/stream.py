@@ -3,14 +3,11 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from muster.api.logs.container_log import SHORTEST_LINE, first_time, last_bytes
+from muster.api.logs.container_log import SHORTEST_LINE, first_time, last_bytes, may_be_an_error
 from muster.integrations.workload.container_runs import Run
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import PODS
-
-# A kubelet gives this text, with status 200, for a run whose log it has deleted.
-NO_SUCH_RUN = b"unable to retrieve container logs"
 
 
 class Tail:
@@ -54,13 +51,17 @@ async def log_chunks(
     query |= {name: "true" for name, on in (("previous", run.previous), ("follow", follow)) if on}
     if lines is not None:
         query["tailLines"] = str(lines)
-    path, first = PODS.path(log.namespace, log.pod, "log"), True
+    path, start = PODS.path(log.namespace, log.pod, "log"), b""
     async with aclosing(client.chunks(path, query, on_open)) as chunks:
+        while may_be_an_error(start):
+            if (chunk := await anext(chunks, None)) is None:
+                if start:
+                    raise NotFound(404, "NotFound", "its node has deleted it")
+                return
+            start += chunk
+        # A run cannot be asked for by its number, and its end is known to the second.
+        if log.ended_at and first_time(start) > log.ended_at + 1:
+            raise KubeError("its container has been started again")
+        yield start
         async for chunk in chunks:
-            if first and chunk.startswith(NO_SUCH_RUN):
-                raise NotFound(404, "NotFound", "its node has deleted it")
-            # A run cannot be asked for by its number, and its end is known to the second.
-            if first and log.ended_at and first_time(chunk) > log.ended_at + 1:
-                raise KubeError("its container has been started again")
-            first = False
             yield chunk
