@@ -80,7 +80,7 @@ async def test_victims_get_their_minimum_and_the_best_saved_goes(muster, kubectl
     )
     await kubelets.running("urgent")
     assert kubelets.live("new")
-    assert f"accommodate {kubectl.namespace}/urgent" in await why(muster, kubectl, "old")
+    assert "preempted by urgent in ClusterQueue team" in await why(muster, kubectl, "old")
 
 
 async def test_what_keeps_a_job_from_ever_starting(muster, kubectl):
