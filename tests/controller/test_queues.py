@@ -141,7 +141,8 @@ async def test_kubectl_shows_what_kueues_users_know(muster, kubectl, kubelets):
     await kubectl.create(flavor(), cluster_queue(version="v1beta1", cohort="old-spelling"))
     await kubectl.create(local_queue(), priority_class("high", 10), job("train"))
     await kubectl.usage("team", {"any/cpu": "1"})
-    await kubectl.until("LocalQueue", "team", lambda q: q["status"]["admittedWorkloads"])
+    for kind in ("ClusterQueue", "LocalQueue"):
+        await kubectl.until(kind, "team", lambda q: q["status"]["admittedWorkloads"])
 
     async def table(name):
         return [line.split() for line in (await kubectl.run("get", name)).splitlines()]

@@ -37,6 +37,7 @@ from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import VIEW_FAILED
+from muster.view.search import Lookup
 from muster.view.queues import view_queue, view_volcano_queue
 from muster.web.cluster_cache import ClusterCache
 from muster.web.view_cache import ViewCache
@@ -208,7 +209,7 @@ def _show(board):
     shown = [board.overview(NOW), board.queue_names()]
     for uid, each in board.summaries().items():
         assert VIEW_FAILED not in (each.row.job.reason or ""), each.row.job.reason
-        shown.append(board.job_detail(uid, NOW))
+        shown.append(board.job_detail(Lookup(uid=uid), NOW))
         tables.job_row(each.row.job, datetime.fromtimestamp(NOW, UTC))
     msgspec.json.encode(shown)
 
