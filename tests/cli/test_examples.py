@@ -41,7 +41,8 @@ async def test_each_succeeds(programs, tmp_path):
             priority_class("urgent", 1),
             pytorch_job(run={"suspend": True}),
         )
-        await sh.ok(f"kubectl create -f {sh.manifest(*spoken_of)}")
+        for each in spoken_of:
+            await sh.ok(f"kubectl create -f {sh.manifest(each)}")
         await sh.ok("kubectl -n muster-system create deployment muster --image none --replicas 0")
         assert len(LINES) > 10
         for line in (each for each in LINES if "resume_ddp" not in each):  # tests/real runs that

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.api.documents import Document
 from muster.cli import csv_output, selection
+from muster.cli.commands.listings import listing_order
 from muster.cli.errors import CommandError
 from muster.core.model.gpus import GPU
 from muster.core.model.queues import QueueConfig, Timing
@@ -41,6 +42,11 @@ def test_since(text, since):
 def test_a_bad_since_is_refused(text):
     with pytest.raises(CommandError, match=r"--since is .*; write"):
         selection.parse_since(text, NOON.timestamp())
+
+
+def test_an_arrays_members_are_listed_by_index():
+    members = [record("a", f"s-{n}", NOON, array="s", array_index=n).job for n in (10, 9)]
+    assert [job.name for job in sorted(members, key=listing_order)] == ["s-9", "s-10"]
 
 
 def test_states():

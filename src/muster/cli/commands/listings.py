@@ -24,7 +24,7 @@ from muster.integrations.volcano.names import ROOT_QUEUE
 from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds
-from muster.view.jobs import State, view_job
+from muster.view.jobs import JobView, State, view_job
 from muster.view.queues import view_queue, view_volcano_queue, without_controller
 
 
@@ -51,7 +51,7 @@ async def jobs(
     present = (with_past(each, past.pop(each.job.uid, None)) for each in live)
     records = [each for each in present if selection.is_wanted(each.job, wanted)]
     records += past.values()
-    records.sort(key=lambda each: (seconds(each.job.created_at), each.job.namespace, each.job.name))
+    records.sort(key=lambda each: listing_order(each.job))
     if output is Listing.JSON:
         items = [msgspec.to_builtins(each.job) | {"deletedAt": each.deleted_at} for each in records]
         tables.print_json({"items": items})
@@ -90,6 +90,11 @@ async def _stored_records(client: Client, wanted: JobFilter) -> tuple[list[JobRe
         print_error(f"deleted jobs are missing: {error}")
         return [], 1
     return [], 0
+
+
+def listing_order(job: JobView) -> tuple[float, str, str, int]:
+    """Oldest first. Of an array's members that were created in one second, 9 comes before 10."""
+    return seconds(job.created_at), job.namespace, job.array or job.name, job.array_index or 0
 
 
 async def queues(target: Target, output: Listing, *, everywhere: bool) -> int:
