@@ -37,8 +37,8 @@ from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import VIEW_FAILED
-from muster.view.search import Lookup
 from muster.view.queues import view_queue, view_volcano_queue
+from muster.view.search import Lookup
 from muster.web.cluster_cache import ClusterCache
 from muster.web.view_cache import ViewCache
 from tests.fuzz import inputs
