@@ -62,9 +62,8 @@ async def release(built, cluster, kubectl, tmp_path):
     """In a namespace that admits only pods of the `restricted` security standard."""
     await cluster.load_image(built)
     strict = {"pod-security.kubernetes.io/enforce": "restricted"}
-    await kubectl.create(
-        manifests.manifest("v1", "Namespace", installation.NAMESPACE, labels=strict)
-    )
+    namespace = manifests.manifest("v1", "Namespace", installation.NAMESPACE, labels=strict)
+    await install_apply.apply(kubectl.client, [namespace])
     release = Release(cluster, kubectl, tmp_path)
     yield release
     with contextlib.suppress(Exception):
@@ -78,3 +77,4 @@ async def release(built, cluster, kubectl, tmp_path):
     assert "helm uninstall" in said
     assert "warning" not in said
     await release.helm("uninstall", "muster")
+    await release.kubectl.clear("Secret")  # or the next release would find this one's history

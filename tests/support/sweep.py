@@ -66,8 +66,8 @@ async def _read(muster, user):
     assert [row["user"] for row in rows] == [user] * len(causes)
 
     every_log = (await muster.ok("logs", "sweep")).out
-    assert f"[{CRASHES}] FloatingPointError: the loss has diverged" in every_log
-    assert [each for each in MEMBERS if f"[{each}] saved after" not in every_log] == [CRASHES]
+    assert f"/{CRASHES}] FloatingPointError: the loss has diverged" in every_log
+    assert [each for each in MEMBERS if f"/{each}] saved after" not in every_log] == [CRASHES]
     assert "of 19 models" in (await muster.ok("logs", "evaluate")).out
     assert CRASHES in (await muster.ok("why", "publish")).out
 
@@ -75,7 +75,7 @@ async def _read(muster, user):
         attempts = json.loads((await muster.ok("show", member, "-o", "json")).out)["attempts"]
         assert [each["cause"] for each in attempts] == [cause, "Succeeded"]
         assert "saved after epoch 1\n" in (await muster.ok("logs", member, "--attempt", 1)).out
-        assert f"[{member}] resumed after epoch 1\n" in every_log
+        assert f"/{member}] resumed after epoch 1\n" in every_log
     assert attempts[0]["preemptor"]["job"] == "urgent"
 
     (usage,) = json.loads((await muster.ok("usage", "--by", "user", "-o", "json")).out)["items"]
