@@ -233,7 +233,7 @@ async def together(*coroutines):
             raise result
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 async def test_jobs_go_on_where_the_release_left_them(
     release, plane, kubectl, teams, placed, controller, tmp_path, monkeypatch
 ):

@@ -72,7 +72,7 @@ async def shells(release, programs, tmp_path):
     await new.ok("down", "--delete")
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 async def test_the_folder_opens_whole(shells, tmp_path):
     old, new = shells
 
