@@ -130,4 +130,4 @@ def _in_time(record: JobRecord) -> tuple[float, float]:
 
 
 def _in_order(record: JobRecord) -> tuple[str, int]:
-    return record.job.array or record.job.name, record.job.array_index or 0
+    return record.job.name_order

@@ -97,6 +97,11 @@ class JobView(Struct, frozen=True, rename="camel"):
         return handle(JOB_KIND_BY_NAME[self.api_version, self.kind], self.name)
 
     @property
+    def name_order(self) -> tuple[str, int]:
+        """Sorts by name, but an array's members by index, so that 9 comes before 10."""
+        return self.array or self.name, self.array_index or 0
+
+    @property
     def ended(self) -> bool:
         return self.exit_code is not None
 

@@ -86,9 +86,8 @@ def explain(
         findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
     if workload and not view.ended and (advice := priority.advice(workload)):
         findings.append(Finding(Topic.ADVICE, advice))
-    attempts = (
-        attempts_of(job, workload, pods) if workload and workload.status.muster.attempts else ()
-    )
+    known = attempts_of(job, workload, pods)
+    attempts = known if workload and workload.status.muster.attempts else ()
     if workload and not attempts:
         findings += _evictions(workload, now)
     findings += _attempts(attempts, now)
@@ -105,7 +104,7 @@ def explain(
             checked_pod_sets(job)
         except BadField as error:
             findings.append(Finding(Topic.ADVICE, f"it runs on as it was admitted, but {error}"))
-    return Why(view, position, tuple(findings), attempts_of(job, workload, pods))
+    return Why(view, position, tuple(findings), known)
 
 
 def explain_record(view: JobView, attempts: Sequence[Attempt], now: float) -> Why:

@@ -66,12 +66,12 @@ async def jobs(
 
 async def _live_records(client: Client, namespace: str, *, whole: bool) -> list[JobRecord]:
     """Unless they must be `whole`, they have only the job's view."""
-    found = await live_jobs(client, namespace)
+    found, now = await live_jobs(client, namespace), time.time()
     if whole:
-        routes, now = await read_routes(client, namespace), time.time()
+        routes = await read_routes(client, namespace)
         records = [record_of(*each, routes, now) for each in found]
     else:
-        records = [JobRecord(view_job(*each, time.time())) for each in found]
+        records = [JobRecord(view_job(*each, now)) for each in found]
     if await heartbeat.has_lapsed(client):
         records = [replace(each, job=each.job.without_controller()) for each in records]
     return records
@@ -93,8 +93,7 @@ async def _stored_records(client: Client, wanted: JobFilter) -> tuple[list[JobRe
 
 
 def listing_order(job: JobView) -> tuple[float, str, str, int]:
-    """Oldest first. Of an array's members that were created in one second, 9 comes before 10."""
-    return seconds(job.created_at), job.namespace, job.array or job.name, job.array_index or 0
+    return seconds(job.created_at), job.namespace, *job.name_order
 
 
 async def queues(target: Target, output: Listing, *, everywhere: bool) -> int:

@@ -20,7 +20,6 @@ from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
 from muster.integrations.interface import GenericJob
-from muster.integrations.workload.attempts import attempts_of
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
@@ -37,9 +36,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
         answers += (explain_record(each.job, each.attempts, time.time()) for each in records)
         excerpt = ""
         if len(answers) == 1 and output is not Format.JSON:
-            attempts = attempts_of(*live[0]) if live else records[0].attempts
             excerpt = await failure_excerpt(
-                client, answers[0].job, next(iter(jobs), None), attempts
+                client, answers[0].job, next(iter(jobs), None), answers[0].attempts
             )
     # The form of the answer follows from what was asked, and not from how many jobs there are.
     first, name = answers[0].job, reference.rpartition("/")[2]
