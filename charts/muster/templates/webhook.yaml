@@ -7,6 +7,67 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
 webhooks:
+- name: gate.pods.muster.local
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    resources:
+    - pods
+    operations:
+    - CREATE
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - '{{ .Release.Namespace }}'
+  matchConditions:
+  - name: needs-muster
+    expression: ((object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement', 'kueue.x-k8s.io/admission'])) || (object.metadata.?labels[?'kueue.x-k8s.io/pod-group-name'].hasValue()) || (object.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue()) || (object.metadata.?labels[?'muster/job-uid'].hasValue()) || (object.metadata.?annotations[?'kueue.x-k8s.io/pod-group-name'].hasValue()) || (object.metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].hasValue())) && !(object.metadata.?labels[?'muster/job-uid'].hasValue() && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || (request.?dryRun.orValue(false) || !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion in ['v1', 'apps/v1'])) && authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()) || object.metadata.?labels[?'kueue.x-k8s.io/podset'].hasValue() && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == 'batch/v1' && r.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed() || object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == 'apps/v1' && r.kind == 'DaemonSet') && authorizer.group('apps').resource('daemonsets').subresource('status').namespace(request.namespace).check('update').allowed() || object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue() && 'system:nodes' in request.userInfo.?groups.orValue([]))
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/pods
+- name: default-queue.pods.muster.local
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    resources:
+    - pods
+    operations:
+    - CREATE
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - '{{ .Release.Namespace }}'
+  matchConditions:
+  - name: needs-muster
+    expression: (((object.spec.containers.exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains('/') && string(c.resources.limits[r]) != '0' && r.matches('(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)'))) || object.spec.?initContainers.orValue([]).exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains('/') && string(c.resources.limits[r]) != '0' && r.matches('(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)'))) || size(object.spec.?resourceClaims.orValue([])) > 0))) && !object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement', 'kueue.x-k8s.io/admission']) && !(object.metadata.?labels[?'muster/job-uid'].hasValue() && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || (request.?dryRun.orValue(false) || !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion in ['v1', 'apps/v1'])) && authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()) || object.metadata.?labels[?'kueue.x-k8s.io/podset'].hasValue() && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == 'batch/v1' && r.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed() || object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == 'apps/v1' && r.kind == 'DaemonSet') && authorizer.group('apps').resource('daemonsets').subresource('status').namespace(request.namespace).check('update').allowed() || object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue() && 'system:nodes' in request.userInfo.?groups.orValue([]))
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  reinvocationPolicy: IfNeeded
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/pods
 - name: default-queue.jobs.muster.local
   namespaceSelector:
     matchExpressions:

@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from muster.api.k8s.admission_review import Mutation, Request
 from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
 from muster.integrations.interface import GenericJob
 
@@ -18,6 +20,43 @@ class NamespaceQueues(Struct, frozen=True):
     local_queues: Sequence[LocalQueue] = ()
     volcano_queue: str = ""  # the one that the Namespace's annotation names
     volcano_runs: bool = False  # if Volcano still runs, jobs that name its Queues are left to it
+
+    def confines(self) -> bool:
+        """Whether the namespace's jobs and accelerators must go through a queue."""
+        has_volcano_queue = bool(self.volcano_queue) and not self.volcano_runs
+        return has_volcano_queue or any(map(grants.is_exclusive, self.local_queues))
+
+
+class NewPod(NamedTuple):
+    """A pod that is being created. It has no UID yet, and perhaps no name."""
+
+    pod: Pod
+    owners: Sequence[Object] = ()  # its controller first, then that one's controller
+    # Empty for a pod that has a queue label, and for a plain pod of a ReplicaSet or a StatefulSet,
+    # unless it names another scheduler.
+    queues: NamespaceQueues = NamespaceQueues()
+
+
+class Claim(Struct, frozen=True):
+    """That a new pod is to be gated, and what it gets beside what every gated pod does."""
+
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    spec: Mapping[str, object] = {}  # fields of its spec to set, or with None to remove
+    finalizer: bool = True  # whether it is kept until muster has seen how it ended
+
+
+class PodHook(Struct, frozen=True, kw_only=True):
+    """How a kind whose pods others create has the pod webhook gate them. The first claim holds."""
+
+    claim: Callable[[NewPod], Claim | None]
+    # CEL about the pod, `object`. Each call of the webhook costs, so they should be narrow. While
+    # muster is down, a pod that meets the first starts with no queue, and the second is refused.
+    may_claim: str = ""
+    must_claim: str = ""
+    owners: Sequence[type[Object]] = ()  # the kinds to read for `NewPod.owners`, beside all jobs
+    # The labels and annotations that tie a gated pod to its job. A tenant cannot edit them.
+    fixed: Sequence[str] = ()
 
 
 class Webhook(Struct, frozen=True):
@@ -70,6 +109,7 @@ class Integration(Struct, frozen=True, kw_only=True):
     # ValidatingAdmissionPolicies, with their bindings. They hold while muster is down, too.
     policies: Sequence[Json] = ()
     webhooks: Sequence[Webhook] = ()
+    pod_hooks: Sequence[PodHook] = ()
 
     incumbent: Incumbent | None = None
     # The name of a module with a function `setup(manager)`. Only the controller imports it, since

@@ -29,6 +29,7 @@ WEBHOOKS = (
     *(hook for each in INTEGRATIONS for hook in each.webhooks),
     submitters.webhook(JOB_KINDS),
 )
+POD_HOOKS = tuple(hook for each in INTEGRATIONS for hook in each.pod_hooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 
 

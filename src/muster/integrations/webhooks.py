@@ -2,9 +2,11 @@
 
 import base64
 
+from muster.api.installation import names as installation
 from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Json
-from muster.integrations.registry import WEBHOOKS
+from muster.integrations.pods import webhook as pod_webhook
+from muster.integrations.registry import POD_HOOKS, WEBHOOKS
 
 CONFIGURATION = "muster"
 KIND = "MutatingWebhookConfiguration"
@@ -22,12 +24,14 @@ def configuration(url: str, authority: str) -> Json:
     }
 
 
-def webhooks(client_config: Json) -> list[Json]:
+def webhooks(client_config: Json, own_namespace: str = installation.NAMESPACE) -> list[Json]:
     common = {"admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    by_path = {pod_webhook.PATH: pod_webhook.registrations(POD_HOOKS, own_namespace)}
+    by_path |= {webhook.path: [*webhook.registrations] for webhook in WEBHOOKS}
     return [
-        registration | common | {"clientConfig": _with_path(client_config, webhook.path)}
-        for webhook in WEBHOOKS
-        for registration in webhook.registrations
+        registration | common | {"clientConfig": _with_path(client_config, path)}
+        for path, registrations in by_path.items()
+        for registration in registrations
     ]
 
 

@@ -33,6 +33,14 @@ ADMISSION_MANAGER = "kueue-admission"
 WORKLOAD = f"{GROUP}/workload"
 MANAGED = f"{GROUP}/managed"
 
+# On the pods that the pod webhook gates. `MANAGED` is their label and their finalizer.
+POD_GROUP = f"{GROUP}/pod-group-name"
+POD_GROUP_COUNT = f"{GROUP}/pod-group-total-count"
+ROLE_HASH = f"{GROUP}/role-hash"
+SUSPENDING_PARENT = f"{GROUP}/pod-suspending-parent"
+ADMISSION_GATE = f"{GROUP}/admission"
+TOPOLOGY_GATE = f"{GROUP}/topology"
+
 DEFAULT_QUEUE = queues.DEFAULT
 MAIN = "main"  # the name of a pod set that is given none
 UNDERSTOOD = {

@@ -13,9 +13,18 @@ INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity", "schedulingGates")
 _MET_BY_PLAN = ("minDomains", "nodeAffinityPolicy")
 
 
-def with_gate(pod_spec: Json) -> Json:
-    gates, ours = pod_spec.get("schedulingGates") or [], {"name": keys.GATE}
+def with_gate(pod_spec: Json, gate: str = keys.GATE) -> Json:
+    gates, ours = pod_spec.get("schedulingGates") or [], {"name": gate}
     return pod_spec if ours in gates else pod_spec | {"schedulingGates": [*gates, ours]}
+
+
+def with_node_as_affinity(pod_spec: Json) -> Json:
+    """The API server refuses a pod that has both a `nodeName` and a gate."""
+    if not (node := pod_spec.get("nodeName")):
+        return pod_spec
+    affinity = pod_spec.get("affinity") or {}
+    pinned = affinity | {"nodeAffinity": _pinned(affinity.get("nodeAffinity") or {}, node)}
+    return {k: v for k, v in pod_spec.items() if k != "nodeName"} | {"affinity": pinned}
 
 
 def ungate(pod: Pod, assignment: Assignment, attempt: int | None = None) -> Patch:

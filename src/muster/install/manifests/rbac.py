@@ -14,7 +14,13 @@ from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters, webhooks
-from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
+from muster.integrations.registry import (
+    ALL_KINDS,
+    DEFINED_KINDS,
+    INTEGRATIONS,
+    JOB_KINDS,
+    POD_HOOKS,
+)
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
@@ -98,6 +104,8 @@ def controller() -> list[Json]:
         *allow(READ, *ALL_KINDS, Pod),
         # Where pods fit, what bears on their dry runs, and the Events about failed mounts.
         *allow("list watch", *_WATCHED, "events"),
+        # The pod webhook reads what is above a new pod.
+        *allow("get", *dict.fromkeys(kind for hook in POD_HOOKS for kind in hook.owners)),
         # Which nodes Karpenter could add. The cluster autoscaler's ConfigMap needs only `get`.
         *allow("list", NodePool),
         # To start and stop a job, to store its state, and to say on it that a write is refused.

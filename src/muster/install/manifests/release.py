@@ -45,7 +45,7 @@ def as_yaml(manifests: list[Json]) -> str:
 def _webhook(namespace: str) -> Json:
     """It names no authority to trust: each replica adds its own."""
     service = {"namespace": namespace, "name": installation.NAME, "path": webhooks.PATH}
-    hooks = webhooks.webhooks({"service": service})
+    hooks = webhooks.webhooks({"service": service}, namespace)
     return installation.manifest(API_VERSION, webhooks.KIND, installation.WEBHOOK, webhooks=hooks)
 
 

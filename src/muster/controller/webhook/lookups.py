@@ -1,0 +1,63 @@
+"""What a webhook reads from the API server.
+
+It reads afresh, since a queue or an owner may have come in the same `kubectl apply` as the object,
+and a replica that does not lead has no informers.
+"""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from muster.api.k8s.meta import Object, reader
+from muster.api.kueue import grants
+from muster.api.kueue.queues import LocalQueue
+from muster.controller.state import discovery
+from muster.integrations.integration import NamespaceQueues
+from muster.integrations.volcano.queue import Queue
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.kube.resource import NAMESPACES, Key, resource_of
+
+MOST_OWNERS = 6  # owner references can form a circle
+_read_local_queue = reader(LocalQueue)
+
+
+async def queues_of(client: Client, namespace: str, *, for_volcano: bool) -> NamespaceQueues:
+    """`for_volcano` is whether Volcano, if it still ran, might take the object by itself."""
+    listed = await client.list(resource_of(LocalQueue), msgspec.Raw, namespace)
+    volcano_queue = await _volcano_queue_of(client, namespace)
+    matters = for_volcano or bool(volcano_queue)
+    return NamespaceQueues(
+        [_read_local_queue(bytes(each)) for each in listed],
+        volcano_queue,
+        volcano_runs=matters and await discovery.is_unmanaged(client, Queue),
+    )
+
+
+async def owners_of(
+    client: Client, stored: Object, namespace: str, kinds: Mapping[tuple[str, str], type[Object]]
+) -> list[Object]:
+    """Its controller, that one's controller and so on, for as long as they are of these kinds.
+
+    `kinds` is keyed by API group and kind.
+    """
+    owners: list[Object] = []
+    while len(owners) < MOST_OWNERS and (named := stored.metadata.controller):
+        if not (kind := kinds.get((named.api_version.rpartition("/")[0], named.kind))):
+            break
+        try:
+            body = await client.get(resource_of(kind), Key(namespace, named.name), msgspec.Raw)
+        except NotFound:
+            break
+        stored = reader(kind)(bytes(body))
+        if stored.metadata.uid != named.uid:
+            break
+        owners.append(stored)
+    return owners
+
+
+async def _volcano_queue_of(client: Client, namespace: str) -> str:
+    """It lists and does not get, since the controller's role allows only list and watch."""
+    query = {"fieldSelector": f"metadata.name={namespace}"}
+    found = await client.list(NAMESPACES, Object, query=query)
+    return found[0].metadata.annotations.get(grants.VOLCANO_QUEUE_ANNOTATION, "") if found else ""
