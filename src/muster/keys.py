@@ -190,8 +190,8 @@ AWAITED = _define(
 )
 UNDO = _define(
     "undo",
-    "a batch Job",
-    "What muster replaced as it started the Job, so that it can put that back after an eviction.",
+    "a job whose pods another controller creates",
+    "What muster replaced as it started the job, so that it can put that back after an eviction.",
 )
 RESUME = _define(
     "resume",
@@ -203,6 +203,11 @@ ONCE = _define(
     "a batch Job",
     "Keeps the Job from starting again by itself after an eviction, as a ClearML task needs. It is"
     " `unspent` before the start, `spent` after it, or `halted` if the Job was stopped first.",
+)
+FAILED = _define(
+    "failed",
+    "a job under another's CRD",
+    "Why the job will never start: a job that it depends on has failed.",
 )
 VERDICT = _define(
     "verdict",

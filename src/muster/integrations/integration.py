@@ -98,6 +98,11 @@ class Integration(Struct, frozen=True, kw_only=True):
     jobs: Sequence[type[GenericJob]] = ()
     # Muster generates, installs and watches the CRDs of these.
     crds: Sequence[type[Object]] = ()
+    # Muster watches these while the cluster has somebody else's CRD for them, and only then. A kind
+    # of job is in `jobs` too. A kind that muster runs under its own CRD, and only queues under
+    # another's, has one class in `crds` and one here. A class that is in both is watched under
+    # either CRD.
+    external: Sequence[type[Object]] = ()
     # The annotations that only these jobs act on. `muster check` warns of them on any other kind.
     annotations: Sequence[str] = ()
     # The finalizer that an uninstall must remove from each kind of object.

@@ -1,11 +1,13 @@
 """Every integration. The controller, the installer and the command line all go by this list."""
 
+from collections.abc import Container
 from importlib import import_module
 
-from muster.api.k8s.meta import Json
+from muster.api.k8s.meta import Json, Object
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters
 from muster.integrations.integration import Integration
+from muster.integrations.interface import GenericJob
 
 # Each package has a module `integration`, which defines `INTEGRATION`.
 _PACKAGES = [
@@ -20,9 +22,10 @@ _PACKAGES = [
 INTEGRATIONS: list[Integration] = [
     import_module(f"{package}.integration").INTEGRATION for package in _PACKAGES
 ]
+# Every class of job. Of two for the same kind, `job_kinds` says which one is in force.
 JOB_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.jobs)
-JOB_KIND_BY_NAME = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
 DEFINED_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.crds)
+EXTERNAL_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.external)
 # Those that are watched, checked, and covered by the roles for jobs and queues.
 ALL_KINDS = tuple(k for k in dict.fromkeys((*DEFINED_KINDS, *JOB_KINDS)) if k is not KeptLog)
 WEBHOOKS = (
@@ -31,6 +34,21 @@ WEBHOOKS = (
 )
 POD_HOOKS = tuple(hook for each in INTEGRATIONS for hook in each.pod_hooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
+
+
+def job_kinds(unmanaged: Container[type[Object]] = ()) -> dict[tuple[str, str], type[GenericJob]]:
+    """The classes in force, by API version and kind, given what `discovery.unmanaged_kinds` found.
+
+    If both classes of a kind remain, as with no cluster to ask, it is that of muster's own CRD.
+    """
+    kinds: dict[tuple[str, str], type[GenericJob]] = {}
+    for kind in (each for each in JOB_KINDS if each not in unmanaged):
+        if kind in DEFINED_KINDS or (kind.API_VERSION, kind.KIND) not in kinds:
+            kinds[kind.API_VERSION, kind.KIND] = kind
+    return kinds
+
+
+JOB_KIND_BY_NAME = job_kinds()  # for what both classes of a kind have in common, such as names
 
 
 def policies() -> list[Json]:

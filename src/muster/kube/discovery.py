@@ -25,3 +25,24 @@ async def discover(client: Client, api_version: str) -> list[Served]:
     except NotFound:
         return []
     return [each for each in found.resources if "/" not in each.name]
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    group_version: str
+
+
+class _Group(msgspec.Struct):
+    versions: list[_Version]
+
+
+class _Groups(msgspec.Struct):
+    groups: list[_Group]
+
+
+async def api_versions(client: Client) -> set[str]:
+    """Every API version that is served, except the core group's."""
+    try:
+        found = await client.read("/apis", _Groups)
+    except NotFound:
+        return set()
+    return {each.group_version for group in found.groups for each in group.versions}

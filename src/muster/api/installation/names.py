@@ -42,5 +42,6 @@ def by_group(kinds: Iterable[type[Object] | str]) -> dict[str, list[str]]:
             plural, _, group = kind.partition(".")
         else:
             plural, group = kind.PLURAL, kind.group()
-        plurals.setdefault(group, []).append(plural)
+        if plural not in plurals.setdefault(group, []):  # a kind may have two classes
+            plurals[group].append(plural)
     return plurals

@@ -5,6 +5,11 @@ from msgspec import field
 from muster.api.k8s.meta import Model, Object
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}
+# Another's CRD may be applied over muster's, for a kind that muster can either run or queue. That
+# keeps the labels and the category, and replaces the versions. So muster's CRD of such a kind has
+# two marks in its versions: a version of this name, which discovery shows, and a default for this
+# field, which admission policies can see in every object.
+OWN_VERSION, RUN_BY = "muster", "runBy"
 
 
 class _Version(Model):

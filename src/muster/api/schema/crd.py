@@ -7,7 +7,7 @@ controller wrote is lost. All versions of a kind share one schema, and so need n
 import msgspec
 from msgspec import inspect as shapes
 
-from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.crd import MANAGED_BY, OWN_VERSION, RUN_BY
 from muster.api.k8s.meta import READER_FIELDS, Json, Object
 from muster.api.k8s.quantity import UNSIGNED_PATTERN
 
@@ -61,6 +61,8 @@ def definition(model: type[Object]) -> Json:
     root["properties"] |= {"metadata": {"type": "object"}}
     for name in READER_FIELDS:
         del root["properties"][name]
+    if OWN_VERSION in model.VERSIONS:
+        root["properties"][RUN_BY] = {"type": "string", "default": "muster"}
     version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
     if "status" in root["properties"] and model.STATUS_APART:
         version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})

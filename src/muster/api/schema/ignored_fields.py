@@ -12,6 +12,7 @@ from msgspec import inspect as shapes
 from muster import nesting
 from muster.api.errors import abridged
 from muster.api.k8s.conditions import Conditions
+from muster.api.k8s.crd import RUN_BY
 from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import READER_FIELDS, ObjectT, reader
@@ -21,7 +22,7 @@ MOST_NAMED = 200
 _LONGEST_NAME = 100  # characters; a name is repeated in the path of every field below it
 _shape_of = cache(shapes.type_info)
 _decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_STANDARD = ("apiVersion", "kind", "metadata", "status")
+_STANDARD = ("apiVersion", "kind", "metadata", "status", RUN_BY)
 
 
 def noting_reader(

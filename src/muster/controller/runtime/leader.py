@@ -49,14 +49,14 @@ class Leader:
                 for uid in _uids(errors):
                     self._quarantine.add(uid, time.time())
             except* discovery.Changed:
-                log.info("starting over, with kinds that have become muster's")
+                log.info("starting over, since a CRD has come, gone or changed hands")
 
     async def _run_session(self, client: Client) -> NoReturn:
         """Each session starts from nothing, since another leader may have written anything."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                if unmanaged := await discovery.wait_for_unmanaged_kinds(client):
-                    tasks.create_task(discovery.watch_discovery(client, unmanaged))
+                unmanaged = await discovery.wait_for_unmanaged_kinds(client)
+                tasks.create_task(discovery.watch_discovery(client, unmanaged))
                 informers = Informers(self._settings, self._quarantine, unmanaged)
                 node_pools = NodePools(client)
                 watches, _ = await asyncio.gather(informers.load(client), node_pools.read())

@@ -11,26 +11,32 @@ from typing import NoReturn
 
 import msgspec
 
+from muster.api.k8s.crd import OWN_VERSION
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS, EXTERNAL_KINDS
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
-from muster.kube.discovery import discover
+from muster.kube.discovery import api_versions, discover
 from muster.kube.errors import KubeError, MissingCrds, NotFound
 from muster.kube.resource import resource_of
 
 log = logging.getLogger(__name__)
 
 Kinds = frozenset[type[Object]]
-OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION)
+EXTERNAL: Kinds = frozenset(EXTERNAL_KINDS)
+OPTIONAL: Kinds = EXTERNAL | {k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION}
+# Those whose CRD may be muster's or another's. Muster leaves another's in place, and goes by it.
+SHARED: Kinds = frozenset(
+    kind for kind in DEFINED_KINDS if resource_of(kind) in map(resource_of, EXTERNAL)
+)
 POLL_EVERY = 5.0
 
 
 class Changed(Exception):
-    """A kind that was unmanaged has become muster's."""
+    """The kinds in force are no longer the same."""
 
 
 async def categories(client: Client, api_version: str) -> dict[str, tuple[str, ...]]:
@@ -47,11 +53,29 @@ async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -
 
 
 async def unmanaged_kinds(client: Client, among: Kinds = OPTIONAL) -> Kinds:
+    """The classes that are not in force in this cluster."""
+    either = among & (EXTERNAL | SHARED)
+    left, absent = await asyncio.gather(
+        _left_to_others(client, (among & OPTIONAL) - either), _without_their_crd(client, either)
+    )
+    return left | absent
+
+
+async def _left_to_others(client: Client, kinds: Kinds) -> Kinds:
     """Empty if even the Workload's CRD lacks the category: such an installation has every kind."""
-    if not (among := among & OPTIONAL):
-        return among
-    others = await unmarked(client, among | {Workload})
+    others = await unmarked(client, kinds | {Workload}) if kinds else kinds
     return frozenset() if Workload in others else others
+
+
+async def _without_their_crd(client: Client, kinds: Kinds) -> Kinds:
+    """One request shows which groups the cluster has, so an absent kind costs none."""
+    served = await api_versions(client) if kinds else set()
+    ours = {kind for kind in kinds if f"{kind.group()}/{OWN_VERSION}" in served}
+    versions = list({kind.API_VERSION for kind in (kinds & EXTERNAL) - ours} & served)
+    found = await asyncio.gather(*(categories(client, version) for version in versions))
+    plurals = dict(zip(versions, found, strict=True))
+    theirs = {kind for kind in kinds if kind.PLURAL in plurals.get(kind.API_VERSION, ())}
+    return kinds - (ours & SHARED) - (theirs & EXTERNAL)
 
 
 async def is_unmanaged(client: Client, kind: type[Object]) -> bool:
@@ -74,8 +98,8 @@ async def wait_for_unmanaged_kinds(client: Client) -> Kinds:
             log.warning("admitting nothing until the API server says what it serves: %s", error)
             await asyncio.sleep(LONGEST)
             continue
-        if unmanaged:
-            log.info("leaving alone %s", ", ".join(sorted(str(resource_of(k)) for k in unmanaged)))
+        if left := sorted(map(crd_name, unmanaged - EXTERNAL - SHARED)):
+            log.info("leaving alone %s", ", ".join(left))
         return unmanaged
 
 
@@ -83,7 +107,7 @@ async def watch_discovery(client: Client, unmanaged: Kinds) -> NoReturn:
     while True:
         await asyncio.sleep(POLL_EVERY)
         with contextlib.suppress(KubeError):
-            if await unmanaged_kinds(client, unmanaged) != unmanaged:
+            if await unmanaged_kinds(client, unmanaged | EXTERNAL | SHARED) != unmanaged:
                 raise Changed
 
 

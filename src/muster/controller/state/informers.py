@@ -26,7 +26,7 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
 from muster.integrations.managed.pod_startup import FailedAttach, FailedSandbox
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
-from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, JOB_KINDS
+from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, EXTERNAL_KINDS, JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -78,7 +78,7 @@ class Informers:
             self._add(kind, noting_reader if kind in DEFINED_KINDS else reader)
             for kind in JOB_KINDS
         ]
-        for kind in ALL_KINDS:
+        for kind in (*ALL_KINDS, *EXTERNAL_KINDS):
             if kind not in self.by_kind:
                 self._add(kind)
         self.pods = self._add(Pod)

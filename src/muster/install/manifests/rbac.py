@@ -17,6 +17,7 @@ from muster.integrations import submitters, webhooks
 from muster.integrations.registry import (
     ALL_KINDS,
     DEFINED_KINDS,
+    EXTERNAL_KINDS,
     INTEGRATIONS,
     JOB_KINDS,
     POD_HOOKS,
@@ -101,7 +102,7 @@ def controller() -> list[Json]:
     """`controller_policies` narrows its writes down further."""
     return [
         # It needs `get` to read an object again after a conflict, or after a lost reply.
-        *allow(READ, *ALL_KINDS, Pod),
+        *allow(READ, *ALL_KINDS, *EXTERNAL_KINDS, Pod),
         # Where pods fit, what bears on their dry runs, and the Events about failed mounts.
         *allow("list watch", *_WATCHED, "events"),
         # The pod webhook reads what is above a new pod.

@@ -1,0 +1,1 @@
+"""What the kinds share whose own controller creates their pods, and stops at `spec.suspend`."""

@@ -1,0 +1,35 @@
+"""CEL about a job of one kind, for its webhook's conditions and its admission policies."""
+
+from muster import keys
+from muster.api.k8s.crd import RUN_BY
+from muster.api.kueue.expressions import is_labelled
+from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
+from muster.integrations.suspended import parts
+from muster.integrations.suspended.job import SuspendedJob
+
+
+def is_ours(kind: type[SuspendedJob]) -> str:
+    """Whether muster queues it for its own controller. Under muster's CRD, muster runs it."""
+    manager = f"object.spec.?managedBy.orValue('') in ['', '{kind.CONTROLLER}']"
+    return f"has(object.spec) && !has(object.{RUN_BY}) && {manager}"
+
+
+def is_suspended(job: str) -> str:
+    return f"{job}.spec.?suspend.orValue(false)"
+
+
+def was_started(job: str) -> str:
+    return f"{job}.metadata.?annotations[?'{keys.UNDO}'].hasValue()"
+
+
+def names_a_queue(job: str) -> str:
+    annotated = f"{job}.metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') != ''"
+    return f"({is_labelled(job)} || {annotated})"
+
+
+def templates(kind: type[SuspendedJob], job: str) -> str:
+    return f"({kind.TEMPLATES.format(spec=f'{job}.spec')})"
+
+
+def is_part(kind: type[SuspendedJob], job: str) -> str:
+    return parts.is_part_cel(job, templates(kind, job)) if kind.TEMPLATES else "false"
