@@ -264,6 +264,8 @@ spec:
                           type: integer
                         terminating:
                           type: integer
+                        readyPartitions:
+                          type: integer
                   interrupted:
                     type: object
                     additionalProperties:
@@ -302,6 +304,46 @@ spec:
                   reshapedAt:
                     type: string
                     format: date-time
+                  partitions:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        role:
+                          type: string
+                        number:
+                          type: integer
+                        restarts:
+                          type: integer
+                        retries:
+                          type: integer
+                        failures:
+                          type: integer
+                        unconfirmed:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            until:
+                              type: string
+                              format: date-time
+                            retries:
+                              type: integer
+                          required:
+                          - until
+                          - retries
+                        excusedCrashes:
+                          type: integer
+                        startedAt:
+                          type: string
+                          format: date-time
+                      required:
+                      - role
+                      - number
+                  restarts:
+                    type: integer
+                  rule:
+                    type: string
               conditions:
                 type: array
                 items:

@@ -6,10 +6,19 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.lifecycle import desired_pods, transitions
-from muster.core.lifecycle.policy import Action, Cleanup, PodThreshold, Rule, Trigger
+from muster.core.lifecycle.policy import (
+    Action,
+    Cleanup,
+    PartitionPolicy,
+    PodThreshold,
+    Rule,
+    Trigger,
+)
 from muster.core.lifecycle.state import (
     Ending,
     FaultKind,
+    PartitionId,
+    PartitionState,
     Phase,
     PodPhase,
     PodState,
@@ -29,6 +38,7 @@ from tests.core.lifecycle.harness import (
     worker,
 )
 
+HOUR = 3600
 WORKERS = {worker(rank) for rank in range(4)}
 RESTART_IF_LOST = on(Trigger.DISRUPTED, Action.RESTART_JOB)
 FAIL_IF_FAILED = on(Trigger.FAILED, Action.FAIL)
@@ -41,8 +51,12 @@ def cause(job, trigger):
             job.exit(worker(1), 1)
         case Trigger.DISRUPTED:
             job.exit(worker(1), 143, EVICTED)
-        case Trigger.CRASHED:
+        case Trigger.CRASHED | Trigger.PARTITION_FAILED:
             job.set(worker(1), crashes=3)
+        case Trigger.PARTITION_TIMED_OUT:
+            late = {PartitionId("worker", 0): PartitionState(started_at=job.now - HOUR)}
+            job.state = replace(job.state, partitions=late)
+            job.exit(worker(0))
         case Trigger.PENDING | Trigger.SPLIT:
             job.set(worker(1), phase=PodPhase.PENDING, unschedulable=trigger is Trigger.SPLIT)
         case Trigger.ROLE_COMPLETED:
@@ -68,7 +82,9 @@ def cause(job, trigger):
 )
 def test_every_trigger_takes_every_action(trigger, action, outcome):
     delay = 10 if trigger is Trigger.PENDING else 0
-    job = running(on(trigger, action, delay), role={"partition": 2, "crash_limit": 3})
+    each = PartitionPolicy(2, crash_limit=3, time_limit=HOUR)
+    role = {"partition": 2, "crash_limit": 3, "each_partition": each}
+    job = running(on(trigger, action, delay), role=role)
     cause(job, trigger)
     job.wait(delay)
 

@@ -79,7 +79,8 @@ class Dependents:
 
     async def _ensure(self, job: ManagedJob, dependent: Dependent) -> None:
         resource, key = _address(job, dependent)
-        metadata = dependent.body["metadata"] | {"ownerReferences": [owner_reference(job)]}
+        owners = [owner_reference(job)] if dependent.owned else []
+        metadata = dependent.body["metadata"] | {"ownerReferences": owners}
         if dependent.generation:
             metadata["annotations"] = {keys.EDITION: str(dependent.generation)}
         body = dependent.body | {"metadata": metadata}
@@ -97,6 +98,8 @@ class Dependents:
                 with contextlib.suppress(NotFound):
                     await self._client.delete(resource, key, uid=meta.uid)
                 await self._client.create(resource, key.namespace, body)
+            elif dependent.may_exist and meta.controller is None:
+                return
             elif not ours:
                 raise NameConflict(dependent.body["kind"], key.name) from None
             elif not dependent.once:

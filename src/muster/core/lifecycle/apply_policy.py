@@ -5,13 +5,21 @@ size of the gang.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle import crash_loops, events, timers, transitions
+from muster.core.lifecycle import crash_loops, events, partitions, timers, transitions
 from muster.core.lifecycle.events import Event
-from muster.core.lifecycle.policy import MOST_PODS, Action, JobPolicy, RecoveryConfig, Trigger
+from muster.core.lifecycle.policy import (
+    MOST_PODS,
+    Action,
+    Budget,
+    JobPolicy,
+    RecoveryConfig,
+    Rule,
+    Trigger,
+)
 from muster.core.lifecycle.state import (
     Ending,
     Fault,
@@ -26,6 +34,7 @@ from muster.core.lifecycle.state import (
     UserCommand,
     usual_cause,
 )
+from muster.core.lifecycle.thresholds import finished_roles
 from muster.core.model.causes import Cause
 
 NAMED_AT_ONCE = 5  # incidents recorded for one action, so that it does not fill the history
@@ -43,6 +52,7 @@ _RESTARTS = {
     Action.RESTART_JOB: "restarted the job",
 }
 _NOBODY = ReplicaId("", 0)
+_UNNAMED = Rule(Action.NOTHING)
 
 
 class PolicyExecutor:
@@ -68,6 +78,7 @@ class PolicyExecutor:
         self._roles = {role.name: role for role in policy.roles}
         self._next_attempt = state.attempt + 1
         self._next_disruption = state.disruptions + 1
+        self._next_restart = state.restarts + 1
 
     def run_command(self, command: UserCommand) -> None:
         self.state = replace(self.state, last_command=command.uid)
@@ -84,17 +95,15 @@ class PolicyExecutor:
             self.state = replace(ended, phase=Phase.ENDED)
 
     def handle(self, found: Iterable[Event]) -> None:
-        alike: dict[tuple[Action, float, Trigger | None, str], list[Event]] = {}
-        for event in found:
-            role, pod = self._roles[event.replica.role], self.pods.get(event.replica)
-            rule = events.rule_for(event, role, self.policy, pod)
-            key = (rule.action, rule.delay, event.trigger, role.name)
-            alike.setdefault(key, []).append(event)
-        # Restarts go first: when a rank is killed, its peers exit with errors of their own.
-        for key in sorted(alike, key=lambda key: key[0] in _ENDINGS):
+        alike: dict[Hashable, tuple[Rule, list[Event]]] = {}
+        for event, rule in self._with_rules(found):
+            response = (rule.action, rule.delay, rule.budget, rule.name)
+            key = (response, event.trigger, event.replica.role)
+            alike.setdefault(key, (rule, []))[1].append(event)
+        for rule, matched in sorted(alike.values(), key=lambda pair: _order(pair[0])):
             counted_on = self.state.active | self.state.succeeded
-            if group := [event for event in alike[key] if event.replica in counted_on]:
-                self._apply_rule(key[0], key[1], group)
+            if group := [event for event in matched if event.replica in counted_on]:
+                self._apply_rule(rule, group)
 
     def fire_timers(self) -> None:
         while timer := next((t for t in self.state.timers if t.due <= self.now), None):
@@ -110,9 +119,11 @@ class PolicyExecutor:
             return
         if state.ending is None:
             self._next_attempt = state.attempt  # the job has already been restarted for this
+            self._next_restart = state.restarts
         else:
             kept = frozenset() if self.policy.coupled else state.succeeded
             state = transitions.mark_for_deletion(state, (state.created | self.pods.keys()) - kept)
+            state = partitions.reset(state)
         dead = [event for event in dead if event.replica.role in self._roles]
         active = state.active | {event.replica for event in dead}
         self.state = replace(
@@ -125,7 +136,7 @@ class PolicyExecutor:
         )
         self.handle(dead)
 
-    def act(self, action: Action, group: Sequence[Event]) -> None:
+    def act(self, action: Action, group: Sequence[Event], rule: Rule = _UNNAMED) -> None:
         """Apply an action for events of one role. The first event gives the reason."""
         before, first = self.state, group[0]
         if before.ending is not None:
@@ -135,15 +146,18 @@ class PolicyExecutor:
             if any(self._hosts_rendezvous(event.replica) for event in group):
                 action = Action.RESTART_JOB
             targets, times = self._targets(action, group)
-            if exhausted := self._count_restart(group, times):
+            if exhausted := self._count_restart(group, times, rule.budget):
                 action, message = Action.FAIL, f"{message.rstrip('.')}; {exhausted}"
             else:
-                self._restart(action, targets, message, group)
+                self._restart(action, targets, message, group, rule)
         if action in _ENDINGS:
             ending, fault = _ENDINGS[action], first.fault
             is_fault = fault.kind is not FaultKind.NOBODY and action is not Action.COMPLETE
             cause = (fault.cause or usual_cause(fault.kind)) if is_fault else None
-            self.state = transitions.end(self.state, ending, message, self.policy, self.pods, cause)
+            if first.trigger is Trigger.PARTITION_TIMED_OUT:
+                cause = fault.cause
+            ended = transitions.end(self.state, ending, message, self.policy, self.pods, cause)
+            self.state = replace(ended, rule=rule.name)
             self.remember(group, f"ended the job: {ending.value}")
         if first.fault.kind is FaultKind.PROGRAM and action is not Action.COMPLETE:
             self._mark_unconfirmed(first.replica, before)
@@ -163,8 +177,28 @@ class PolicyExecutor:
             )
             self.state = transitions.remember(self.state, incident)
 
-    def _apply_rule(self, action: Action, delay: float, group: Sequence[Event]) -> None:
-        state, trigger = self.state, group[0].trigger
+    def _with_rules(self, found: Iterable[Event]) -> list[tuple[Event, Rule]]:
+        """A failure that takes its partition over the limit gets the rule for that."""
+        matched = [(event, self._rule_for(event)) for event in found]
+        counted = [event.replica for event, rule in matched if rule.budget is Budget.FAILURES]
+        if not counted:
+            return matched
+        until = self.now + self.recovery.confirm_failure
+        self.state = partitions.count_failures(self.state, self.policy, counted, until, self.now)
+        over = {r for r in counted if partitions.has_failed(self.state, self._roles[r.role], r)}
+        return [
+            (event, self._rule_for(replace(event, trigger=Trigger.PARTITION_FAILED)))
+            if event.replica in over
+            else (event, rule)
+            for event, rule in matched
+        ]
+
+    def _rule_for(self, event: Event) -> Rule:
+        role, pod = self._roles[event.replica.role], self.pods.get(event.replica)
+        return events.rule_for(event, role, self.policy, pod)
+
+    def _apply_rule(self, rule: Rule, group: Sequence[Event]) -> None:
+        state, trigger, action, delay = self.state, group[0].trigger, rule.action, rule.delay
         if state.ending is not None:
             return
         if trigger is Trigger.FAILED:
@@ -174,7 +208,7 @@ class PolicyExecutor:
             )
         acts = action in _ENDINGS or action in _RESTARTS
         if acts and not delay:
-            self.act(action, group)
+            self.act(action, group, rule)
         elif trigger is Trigger.DISRUPTED:
             self.act(Action.RESTART_POD, group)
         elif trigger is Trigger.FAILED:
@@ -183,11 +217,17 @@ class PolicyExecutor:
             self.state = timers.schedule(self.state, group, action, delay, self.pods, self.now)
 
     def _restart(
-        self, action: Action, targets: ReplicaIds, message: str, group: Sequence[Event]
+        self, action: Action, targets: ReplicaIds, message: str, group: Sequence[Event], rule: Rule
     ) -> None:
         state = transitions.restart(self.state, targets, message, self._next_attempt, self.now)
+        first = group[0]
+        is_over_limit = first.trigger in (Trigger.PARTITION_FAILED, Trigger.PARTITION_TIMED_OUT)
+        if action is not Action.RESTART_JOB and (is_over_limit or action is not Action.RESTART_POD):
+            is_retry = rule.budget is Budget.RETRIES and first.fault.kind is not FaultKind.MACHINE
+            state = partitions.restart(state, self._roles[first.replica.role], targets, is_retry)
         if action is Action.RESTART_JOB:
-            state = replace(state, timers=(), disrupted_in=0)
+            state = replace(partitions.reset(state), timers=(), disrupted_in=0)
+            state = replace(state, restarts=self._next_restart, rule=rule.name)
         elif any(map(_is_new_disruption, group)) and state.active:
             state = transitions.lose_peer(state, state.attempt - 1, self.policy, self.now)
         self.state = state
@@ -221,11 +261,12 @@ class PolicyExecutor:
         not_ready = [p.node_not_ready_since for p in pods if p.node_not_ready_since is not None]
         # A deleted node counts as not ready since its pod was created, hence the `max`.
         since = max(min(not_ready, default=math.inf), self.now - self.recovery.lost_node)
+        self.state = partitions.excuse_failures(self.state, since)
         if unconfirmed and since <= unconfirmed.until:
             retries = min(self.state.retries, unconfirmed.retries)
             self.state = replace(self.state, retries=retries, unconfirmed_retry=None)
 
-    def _count_restart(self, group: Sequence[Event], times: int) -> str:
+    def _count_restart(self, group: Sequence[Event], times: int, budget: Budget) -> str:
         """Count a retry or a disruption. Returns why there can be no restart, or else nothing."""
         if group[0].fault.kind is FaultKind.MANIFEST:
             return "another pod would fare no better"
@@ -235,9 +276,12 @@ class PolicyExecutor:
                 self._count_disruption()
             over = self.state.disruptions - self.state.past_disruptions > self.recovery.disruptions
             return f"it has been disrupted {self.state.disruptions} times" if over else ""
-        self.state = replace(self.state, retries=self.state.retries + times)
-        if (limit := self.policy.retry_limit) is not None:
-            return "it has no retries left" if self.state.retries >= limit else ""
+        if budget is Budget.FAILURES:
+            return ""
+        if budget is Budget.RETRIES:
+            self.state = replace(self.state, retries=self.state.retries + times)
+            if (limit := self.policy.retry_limit) is not None:
+                return "it has no retries left" if self.state.retries >= limit else ""
         if group[0].fault.kind is FaultKind.PROGRAM:
             self.state = crash_loops.count_retry(self.state, group, self.pods, self.now)
         is_looping = self.state.quick_retries > self.recovery.crash_loop
@@ -255,7 +299,9 @@ class PolicyExecutor:
         """The replicas to restart, and how many retries that takes."""
         replicas, role = self.state.created, group[0].replica.role
         if action is Action.RESTART_JOB:
-            return replicas, 1
+            keeps = self.policy.keeps_finished_roles and group[0].fault.kind is FaultKind.MACHINE
+            kept = finished_roles(self.state, self.policy) if keeps else ()
+            return frozenset(r for r in replicas if r.role not in kept), 1
         sizes = {
             Action.RESTART_ROLE: MOST_PODS,
             Action.RESTART_PARTITION: self._roles[role].partition,
@@ -272,6 +318,11 @@ class PolicyExecutor:
         if pod := self.pods.get(replica):
             return pod.name
         return "" if replica == _NOBODY else f"{replica.role}-{replica.rank}"
+
+
+def _order(rule: Rule) -> tuple[int, bool]:
+    """Restarts go first: when a rank is killed, its peers exit with errors of their own."""
+    return rule.precedence, rule.action in _ENDINGS
 
 
 def _is_new_disruption(event: Event) -> bool:

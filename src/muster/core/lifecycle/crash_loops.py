@@ -33,7 +33,8 @@ def in_place(
     state: JobState, policy: JobPolicy, pods: PodStates, recovery: RecoveryConfig
 ) -> Event | None:
     """The event for a container that its kubelet has restarted too often, and has ended again."""
-    stated = (policy.crash_limit, *(role.crash_limit for role in policy.roles))
+    stated = [policy.crash_limit, *(role.crash_limit for role in policy.roles)]
+    stated += (role.each_partition.crash_limit for role in policy.roles if role.each_partition)
     limit = max((recovery.crash_loop, *filter(None, stated)))
     for replica, pod in events.present(state, pods).items():
         if pod.restarts.is_down and pod.restarts.count - state.excused_restarts >= limit:

@@ -2,7 +2,7 @@
 
 import math
 
-from muster.core.lifecycle import create_backoff, events, time_limit
+from muster.core.lifecycle import create_backoff, events, partitions, time_limit
 from muster.core.lifecycle.policy import BRIEF_LINGER, JobPolicy, RecoveryConfig, RolePolicy
 from muster.core.lifecycle.state import (
     Ending,
@@ -13,14 +13,19 @@ from muster.core.lifecycle.state import (
     ReplicaId,
     ReplicaIds,
 )
-from muster.core.lifecycle.sync import met
+from muster.core.lifecycle.thresholds import is_due, met
 from muster.core.model.gang import Counts
 
 
 def needs(state: JobState, policy: JobPolicy) -> Counts:
-    """The pods that have yet to end."""
+    """The pods that have yet to end, less those that will take the place of others."""
     done = state.succeeded | state.failed
-    return {r.name: max(r.replicas - state.count(done, r.name), 0) for r in policy.roles}
+    return {
+        role.name: partitions.needs(role, done)
+        if role.each_partition
+        else max(role.replicas - state.count(done, role.name), 0)
+        for role in policy.roles
+    }
 
 
 def is_ready(state: JobState, policy: JobPolicy) -> bool:
@@ -44,9 +49,10 @@ def missing(
     up = state.succeeded | ready
     replicas = []
     for role in policy.roles:
-        if _may_begin(role, up):
+        if _may_begin(role, up) and is_due(role, state):
             wanted = (ReplicaId(role.name, rank) for rank in range(role.replicas))
             absent = [replica for replica in wanted if replica not in created]
+            absent = partitions.in_turn(role, absent, state.active)
             room = charged.get(role.name, 0) - state.count(state.active, role.name)
             replicas += absent[: max(room, 0)]
     return replicas
@@ -96,6 +102,7 @@ def due_at(
         moments.append(state.unconfirmed_failure.until)
     if state.started_at is not None and policy.time_limit is not None and state.ending is None:
         moments.append(state.started_at + policy.time_limit)
+    moments += partitions.deadlines(state, policy).values()
     moments.append(events.awaits_peers_until(events.present(state, pods), now))
     for pod in pods.values():
         if pod.fault and pod.fault.kind is FaultKind.MANIFEST:

@@ -47,6 +47,8 @@ def rule_for(event: Event, role: RolePolicy, policy: JobPolicy, pod: PodState | 
 
 
 def _matches_exit(rule: Rule, pod: PodState) -> bool:
+    if rule.containers:
+        return any(pod.exit_codes.get(name) in rule.exit_codes for name in rule.containers)
     return pod.exit_code in rule.exit_codes or (rule.killed_worker and pod.killed_worker)
 
 

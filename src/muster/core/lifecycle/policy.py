@@ -19,6 +19,8 @@ class Trigger(Enum):
     PENDING = auto()  # a pod has been pending for the rule's whole delay
     ROLE_COMPLETED = auto()
     SPLIT = auto()  # some pods run, and too many of the rest cannot be scheduled
+    PARTITION_FAILED = auto()  # a partition is over its `failure_limit` or its `crash_limit`
+    PARTITION_TIMED_OUT = auto()
 
 
 class Action(Enum):
@@ -34,6 +36,14 @@ class Action(Enum):
     RESUME = auto()
 
 
+class Budget(Enum):
+    """What a restart for a program's fault is counted against."""
+
+    RETRIES = auto()  # the job's `retry_limit`
+    FAILURES = auto()  # the partition's `failure_limit`
+    NONE = auto()
+
+
 class Rule(Struct, frozen=True):
     """What to do on an event. With no rule, a disrupted pod is replaced and a failed one stays."""
 
@@ -42,6 +52,10 @@ class Rule(Struct, frozen=True):
     exit_codes: Container[int | None] = ()  # of a failed pod; None if it has none
     delay: float = 0.0  # the action is cancelled if the pod runs by then
     killed_worker: bool = False  # it also applies to a launcher whose worker a signal killed
+    containers: tuple[str, ...] = ()  # whose exit codes count, if not the role's `container`
+    budget: Budget = Budget.RETRIES
+    precedence: int = 0  # if pods fail at once under different rules, the lowest is applied first
+    name: str = ""  # for `JobState.rule`
 
 
 class PodThreshold(Struct, frozen=True):
@@ -50,6 +64,19 @@ class PodThreshold(Struct, frozen=True):
     count: int
     role: str | None = None  # None for all roles together
     first: bool = False  # only the role's first pod counts
+    # With these it counts partitions of that size, in each of which so many pods must count.
+    partition: int = 1
+    of_each: int = 1
+
+
+class PartitionPolicy(Struct, frozen=True):
+    """For a role whose partitions each have their own course, as if each were a small job."""
+
+    at_once: int  # pods; the others take their turns
+    failure_limit: int | None = None  # the failed pods that it survives
+    crash_limit: int | None = None  # it fails at this many restarts in place
+    time_limit: float | None = None  # from its first pod
+    shares_work: bool = False  # once a pod has succeeded, no work is left for a new one
 
 
 class RolePolicy(Struct, frozen=True):
@@ -64,6 +91,15 @@ class RolePolicy(Struct, frozen=True):
     after: tuple[PodThreshold, ...] = ()
     after_any: bool = False  # one of those thresholds is enough
     serves: bool = False  # its pods work only for the others, and may never end by themselves
+    after_success: tuple[PodThreshold, ...] = ()  # like `after`, but to be ready is not enough
+    each_partition: PartitionPolicy | None = None
+
+    @property
+    def at_once(self) -> int:
+        """The most pods that it has at a time."""
+        if self.each_partition is None:
+            return self.replicas
+        return self.replicas // (self.partition or 1) * self.each_partition.at_once
 
 
 class Cleanup(Enum):
@@ -83,6 +119,8 @@ class JobPolicy(Struct, frozen=True):
     succeeds_finally_at: tuple[
         PodThreshold, ...
     ] = ()  # or, once every pod has ended, if all of these are
+    succeeds_with_all: tuple[PodThreshold, ...] = ()  # or as soon as all of these are
+    keeps_finished_roles: bool = False  # they do not run again when a machine's fault restarts it
     retry_limit: int | None = None  # it fails rather than take this many retries
     crash_limit: int | None = None  # it fails once restarts in place and retries add up to this
     shape: str = ""  # when this changes, the pods that were created before are replaced
@@ -105,7 +143,7 @@ class JobPolicy(Struct, frozen=True):
 
     def with_retries(self, retries: int) -> "JobPolicy":
         """Any program's failure restarts the whole job, whatever its kind would do."""
-        restart = Rule(Action.RESTART_JOB, frozenset({Trigger.FAILED}))
+        restart = Rule(Action.RESTART_JOB, frozenset({Trigger.FAILED, Trigger.PARTITION_FAILED}))
         roles = tuple(replace(role, rules=(restart, *role.rules)) for role in self.roles)
         return replace(self, roles=roles, retry_limit=retries + 1)
 

@@ -91,6 +91,7 @@ class PodState(Struct, frozen=True):
     restarts: Restarts = Restarts()
     version: int = 0  # its resourceVersion
     raised_at: float | None = None  # see `Evidence`
+    exit_codes: Mapping[str, int] = {}  # of a pod that has failed, by container
 
     @property
     def evidence(self) -> Evidence:
@@ -172,6 +173,23 @@ class PodCounts(Struct, frozen=True):
     running: int = 0
     ready: int = 0
     terminating: int = 0
+    ready_partitions: int = 0  # the unfinished ones that have all the pods that they run at once
+
+
+class PartitionId(NamedTuple):
+    role: str
+    number: int
+
+
+class PartitionState(Struct, frozen=True):
+    """Of a partition that has a `PartitionPolicy`. The first two outlast its restarts."""
+
+    restarts: int = 0  # those of this partition alone
+    retries: int = 0  # those of them that used one of the job's retries
+    failures: int = 0
+    unconfirmed: UnconfirmedFailure | None = None  # its `retries` are the failures before
+    excused_crashes: int = 0  # restarts in place from before the job was last whole again
+    started_at: float | None = None  # only if it has a time limit
 
 
 class UserCommand(Struct, frozen=True):
@@ -227,6 +245,9 @@ class JobState(Struct, frozen=True):
     ended_at: float | None = None
     history: tuple[Incident, ...] = ()
     pod_counts: Mapping[str, PodCounts] = {}
+    partitions: Mapping[PartitionId, PartitionState] = {}  # those to which anything has happened
+    restarts: int = 0  # of the whole job, whoever's fault they were
+    rule: str = ""  # the name of the one that last restarted the whole job, or ended it
 
     @property
     def created(self) -> ReplicaIds:

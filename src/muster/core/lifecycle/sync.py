@@ -1,7 +1,6 @@
 """One sync of a managed job: from its state and its pods as they are now, to its next state."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -9,6 +8,7 @@ from muster.core.lifecycle import (
     crash_loops,
     create_backoff,
     events,
+    partitions,
     time_limit,
     timers,
     transitions,
@@ -21,7 +21,6 @@ from muster.core.lifecycle.policy import (
     Action,
     Cleanup,
     JobPolicy,
-    PodThreshold,
     RecoveryConfig,
     Trigger,
 )
@@ -38,6 +37,7 @@ from muster.core.lifecycle.state import (
     ReplicaIds,
     UserCommand,
 )
+from muster.core.lifecycle.thresholds import has_succeeded, is_due, met
 from muster.core.model.admission import Eviction, EvictionReason
 from muster.core.model.causes import Cause
 
@@ -63,6 +63,7 @@ def next_state(
             ends.reverse()
         for step in (
             *ends,
+            _check_partitions,
             _count_crashes,
             _end_crash_loop,
             _check_ending,
@@ -92,13 +93,6 @@ def fail(
     return _update_phase(state, policy, pods, now)
 
 
-def met(threshold: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
-    ours = (
-        r for r in replicas if threshold.role in (None, r.role) and not (threshold.first and r.rank)
-    )
-    return sum(1 for _ in ours) >= threshold.count
-
-
 def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> JobState:
     """Adopt the pods that were just created, and mark for deletion those that do not belong."""
     unknown = pods.keys() - state.created - state.to_delete
@@ -108,7 +102,7 @@ def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates, now: floa
     new = {r for r in unknown if state.started and pods[r].attempt == state.attempt}
     state = transitions.mark_for_deletion(replace(state, active=state.active | new), unknown - new)
     if state.shape != policy.shape and state.created:
-        state = transitions.mark_for_deletion(state, state.created)
+        state = partitions.reset(transitions.mark_for_deletion(state, state.created))
         state = replace(state, attempt=state.attempt + 1, phase=Phase.RESTARTING, reshaped_at=now)
 
     replicas = {role.name: role.replicas for role in policy.roles}
@@ -155,7 +149,7 @@ def _confirm_timeout(executor: PolicyExecutor) -> None:
     pending = frozenset() if is_overdue else _live(state.interrupted, executor.pods)
     state = replace(state, interrupted=pending, succeeded=state.succeeded | late)
     is_whole = len(state.succeeded) >= sum(role.replicas for role in policy.roles)
-    if is_whole or any(met(threshold, state.succeeded) for threshold in policy.succeeds_early_at):
+    if is_whole or has_succeeded(state, policy):
         state = transitions.end(state, Ending.COMPLETED, "it succeeded", policy, executor.pods)
     executor.state = state
 
@@ -179,8 +173,8 @@ def _handle_successes(executor: PolicyExecutor) -> None:
     state = executor.state
     done = _succeeded(executor, state.active)
     state = replace(state, active=state.active - done, succeeded=state.succeeded | done)
-    executor.state = state
-    if any(met(threshold, state.succeeded) for threshold in executor.policy.succeeds_early_at):
+    executor.state = state = partitions.skip_needless(state, executor.policy, executor.pods)
+    if has_succeeded(state, executor.policy):
         executor.finish(Ending.COMPLETED, "it succeeded")
     counts = Counter(replica.role for replica in state.succeeded)
     last = {replica.role: replica for replica in sorted(done)}
@@ -207,6 +201,12 @@ def _handle_faults(executor: PolicyExecutor) -> None:
     executor.state = timers.cancel_for_running(executor.state, executor.pods)
     executor.handle(events.delays(executor.state, executor.policy, executor.pods))
     executor.fire_timers()
+
+
+def _check_partitions(executor: PolicyExecutor) -> None:
+    policy, pods, now = executor.policy, executor.pods, executor.now
+    executor.state = partitions.observe(executor.state, policy, pods, now)
+    executor.handle(partitions.over_limits(executor.state, policy, pods, now))
 
 
 def _count_crashes(executor: PolicyExecutor) -> None:
@@ -282,7 +282,7 @@ def _check_manifest_errors(executor: PolicyExecutor) -> None:
 
 def _update_phase(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> JobState:
     """Forget deleted pods that are gone, note those that may never go, and set the phase."""
-    counts = pod_counts(state, pods)
+    counts = partitions.count_ready(pod_counts(state, pods), state, policy, pods)
     state = replace(state, to_delete=state.to_delete & pods.keys(), pod_counts=counts)
     leaving = [pods[replica] for replica in state.to_delete]
     on_lost_nodes = (pod.attempt for pod in leaving if pod.node_not_ready_since is not None)
@@ -296,7 +296,8 @@ def _update_phase(state: JobState, policy: JobPolicy, pods: PodStates, now: floa
     running = sum(role.running for role in state.pod_counts.values())
     if state.phase is Phase.RESTARTING and (state.to_delete or not state.active):
         return state
-    up = state.started and running + len(state.succeeded | state.failed) >= max(policy.minimum, 1)
+    minimum = sum(role.minimum for role in policy.roles if is_due(role, state))
+    up = state.started and running + len(state.succeeded | state.failed) >= max(minimum, 1)
     whole = up and running == len(state.active) and now >= state.disrupted_until
     phase = Phase.RUNNING if up else Phase.PENDING
     return replace(state, phase=phase, disrupted_in=0 if whole else state.disrupted_in)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle import timers
+from muster.core.lifecycle import partitions, timers
 from muster.core.lifecycle.policy import Cleanup, JobPolicy
 from muster.core.lifecycle.state import (
     Ending,
@@ -39,7 +39,7 @@ def stop(state: JobState) -> JobState:
     phase = state.phase if over else Phase.PENDING
     state = timers.cancel(state, lambda timer, _: timer.until_running)
     return replace(
-        state,
+        partitions.stop_clocks(state),
         phase=phase,
         started=False,
         attempt_is_unused=is_unused,

@@ -12,6 +12,11 @@ class RankLabel(Struct, frozen=True):
     first: int = 0  # the value for rank 0
     step: int = 1  # how many ranks have each value
     of_first: str = ""  # if this is given, only rank 0 has the label, and with this value
+    values: tuple[str, ...] = ()  # if these are given, it takes them in turn, and not numbers
+
+    def value_at(self, rank: int) -> str:
+        turn = rank // self.step
+        return self.values[turn % len(self.values)] if self.values else str(self.first + turn)
 
 
 class ByRank(Struct, frozen=True, cache_hash=True):
@@ -21,7 +26,7 @@ class ByRank(Struct, frozen=True, cache_hash=True):
 
     def labels_of(self, rank: int) -> dict[str, str]:
         return {
-            label.key: label.of_first or str(label.first + rank // label.step)
+            label.key: label.of_first or label.value_at(rank)
             for label in self.labels
             if not (label.of_first and rank)
         }
@@ -29,6 +34,7 @@ class ByRank(Struct, frozen=True, cache_hash=True):
     def rank_of(self, labels: Labels) -> int | None:
         for label in self.labels:
             text = labels.get(label.key, "")
-            if label.step == 1 and not label.of_first and text.isascii() and text.isdigit():
+            counts = label.step == 1 and not (label.of_first or label.values)
+            if counts and text.isascii() and text.isdigit():
                 return int(text) - label.first
         return None

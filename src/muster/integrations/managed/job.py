@@ -42,6 +42,8 @@ class Dependent(Struct, frozen=True):
     outlasts: bool = False  # it stays when the job ends, until the job is deleted
     generation: int = 0  # one that is created `once` is replaced when this changes
     optional: bool = False  # the pods are created even if the API server refuses it
+    may_exist: bool = False  # one of its name that no controller owns is used as it is
+    owned: bool = True  # otherwise it stays when the job is deleted
 
 
 class ManagedStatus(Model, kw_only=True):
@@ -170,8 +172,8 @@ class ManagedJob(GenericJob, kw_only=True):
             PodSet(
                 templates[role.name],
                 role.name,
-                role.replicas,
-                role.minimum if role.minimum < role.replicas else None,
+                role.at_once,
+                role.minimum if role.minimum < role.at_once else None,
             )
             for role in roles
         )

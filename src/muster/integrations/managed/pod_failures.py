@@ -162,6 +162,13 @@ def exit_code_of(pod: Pod, container: str = "") -> int | None:
     return failed.end.exit_code if failed else None
 
 
+def exit_codes_of(pod: Pod) -> dict[str, int]:
+    """Those of a failed pod's containers, but for 0."""
+    statuses = _statuses(pod, "") if pod.status.phase == "Failed" else ()
+    ends = ((each.name, each.state.terminated) for each in statuses)
+    return {name: end.exit_code for name, end in ends if end and end.exit_code}
+
+
 def has_killed_worker(pod: Pod, container: str = "") -> bool:
     failed = last_failure(pod, container)
     return bool(failed and torchrun.worker_signal(failed.end))

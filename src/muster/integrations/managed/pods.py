@@ -108,6 +108,7 @@ def read_pod_state(
         restarts=pod_failures.restarts_of(pod),
         version=version(pod),
         raised_at=raised_at,
+        exit_codes=pod_failures.exit_codes_of(pod),
     )
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import field
+from msgspec.structs import astuple
 
 from muster.api.k8s.index_ranges import read_spans, write_spans
 from muster.api.k8s.meta import Model, moment, seconds
@@ -83,6 +84,18 @@ class PodCounts(Model):
     running: int = 0
     ready: int = 0
     terminating: int = 0
+    ready_partitions: int = 0
+
+
+class Partition(Model):
+    role: str
+    number: int
+    restarts: int = 0
+    retries: int = 0
+    failures: int = 0
+    unconfirmed: UnconfirmedFailure | None = None
+    excused_crashes: int = 0
+    started_at: datetime | None = None
 
 
 class MusterStatus(Model):
@@ -124,6 +137,9 @@ class MusterStatus(Model):
     quick_retries: int = 0
     quick_retry_in: int = 0
     reshaped_at: datetime | None = None
+    partitions: tuple[Partition, ...] = ()
+    restarts: int = 0
+    rule: str = ""
 
 
 def read_state(stored: MusterStatus) -> JobState:
@@ -176,10 +192,13 @@ def read_state(stored: MusterStatus) -> JobState:
         reshaped_at=seconds(stored.reshaped_at) or None,
         ended_at=seconds(stored.ended_at) or None,
         history=tuple(map(_read_incident, stored.history)),
-        pod_counts={
-            role: state.PodCounts(each.pending, each.running, each.ready, each.terminating)
-            for role, each in stored.pods.items()
+        pod_counts={role: state.PodCounts(*astuple(each)) for role, each in stored.pods.items()},
+        partitions={
+            state.PartitionId(each.role, each.number): _read_partition(each)
+            for each in stored.partitions
         },
+        restarts=stored.restarts,
+        rule=stored.rule,
     )
 
 
@@ -232,10 +251,35 @@ def store_state(state: JobState) -> MusterStatus:
         reshaped_at=_exactly(state.reshaped_at),
         ended_at=_exactly(state.ended_at),
         history=tuple(map(_store_incident, state.history)),
-        pods={
-            role: PodCounts(each.pending, each.running, each.ready, each.terminating)
-            for role, each in state.pod_counts.items()
-        },
+        pods={role: PodCounts(*astuple(each)) for role, each in state.pod_counts.items()},
+        partitions=tuple(
+            _store_partition(key, state.partitions[key]) for key in sorted(state.partitions)
+        ),
+        restarts=state.restarts,
+        rule=state.rule,
+    )
+
+
+def _read_partition(stored: Partition) -> state.PartitionState:
+    return state.PartitionState(
+        stored.restarts,
+        stored.retries,
+        stored.failures,
+        _read_unconfirmed(stored.unconfirmed),
+        stored.excused_crashes,
+        seconds(stored.started_at) or None,
+    )
+
+
+def _store_partition(key: state.PartitionId, partition: state.PartitionState) -> Partition:
+    return Partition(
+        *key,
+        partition.restarts,
+        partition.retries,
+        partition.failures,
+        _store_unconfirmed(partition.unconfirmed),
+        partition.excused_crashes,
+        _exactly(partition.started_at),
     )
 
 

@@ -1,0 +1,1 @@
+"""JobSet: batch Jobs that start, fail and restart together."""

@@ -1,0 +1,75 @@
+"""The base class of the managed jobs that are described by a JobSet's spec."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+
+from muster.api.errors import BadField
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import Template
+from muster.core.lifecycle.policy import JobPolicy
+from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.model.ranks import RankLabel
+from muster.integrations.jobset import dependents, names, pods, policy, validation
+from muster.integrations.jobset.spec import JobSetSpec
+from muster.integrations.managed.job import Dependent, Keys, ManagedJob
+from muster.integrations.workload.limits import gather_templates
+
+
+class ReplicatedJobs(ManagedJob, kw_only=True):
+    """A kind implements `jobset_spec` and `render`. The JobSet has the job's name."""
+
+    def jobset_spec(self) -> JobSetSpec:
+        """A kind that has to work it out should cache it. May raise `BadField`."""
+        raise NotImplementedError
+
+    def read_policy(self) -> JobPolicy:
+        validation.check(self.metadata, self.jobset_spec())
+        return policy.read_policy(self.jobset_spec())
+
+    def templates(self) -> Mapping[str, Template]:
+        meta, spec = self.metadata, self.jobset_spec()
+        return gather_templates(
+            (r.name, pods.template(meta, spec, r)) for r in spec.replicated_jobs
+        )
+
+    def pod_name(self, replica: ReplicaId) -> str:
+        indexes = names.indexes(self.jobset_spec(), replica)
+        return names.host_name(self.metadata.name, replica.role, *indexes)
+
+    def rank_name(self, replica: ReplicaId) -> str:
+        """The end of the pod's name, or a number if there is only one Job."""
+        try:
+            spec = self.jobset_spec()
+        except BadField:
+            return super().rank_name(replica)
+        if sum(each.replicas for each in spec.replicated_jobs) == 1:
+            return str(replica.rank)
+        return "-".join((replica.role, *map(str, names.indexes(spec, replica))))
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return self._rank_labels().get(role, ())
+
+    def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
+        return pods.pod_builder(self.metadata, self.jobset_spec(), self.templates(), state)
+
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
+        meta, spec = self.metadata, self.jobset_spec()
+        return [*dependents.service(meta, spec), *dependents.claims(meta, spec)]
+
+    def own_claims(self) -> dict[str, Json]:
+        with contextlib.suppress(BadField):
+            claims = dependents.claims(self.metadata, self.jobset_spec())
+            return {each.body["metadata"]["name"]: each.body["spec"] for each in claims}
+        return {}
+
+    def fields_without_effect(self) -> list[str]:
+        with contextlib.suppress(BadField):
+            return list(validation.fields_without_effect(self.metadata, self.jobset_spec()))
+        return []
+
+    @per_version
+    def _rank_labels(self) -> dict[str, tuple[RankLabel, ...]]:
+        self.policy()  # which bounds their number
+        meta, spec = self.metadata, self.jobset_spec()
+        return {each.name: pods.rank_labels(meta, spec, each) for each in spec.replicated_jobs}
