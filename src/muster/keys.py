@@ -230,6 +230,11 @@ REAL_PODS = _define(
     "What its job's real pods were like, if that is not what a dry run shows. It counts until the"
     " Workload's spec changes.",
 )
+COMPOSED_OF = _define(
+    "composed-of",
+    "a Workload",
+    "Which pods make up its job, if that has no object of its own: a kind, a name and a parent.",
+)
 OUTCOME = _define(
     "outcome",
     "a Workload",

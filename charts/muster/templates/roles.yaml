@@ -286,6 +286,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
   - pods
   verbs:
   - create

@@ -32,7 +32,12 @@ _PURPOSES: dict[type[actions.Action], Purpose] = {
     actions.CreateWorkload: Purpose.CREATE_WORKLOAD,
     actions.DeletePods: Purpose.CHANGE_PODS,
 }
-_ONLY_REPORT = (actions.SetWaitReason, actions.SetExpectedStart, actions.SetPodsReady)
+_ONLY_REPORT = (
+    actions.SetWaitReason,
+    actions.SetExpectedStart,
+    actions.SetPodsReady,
+    actions.SetAwaitsReplacements,
+)
 
 
 class Operation(Struct, frozen=True):

@@ -154,6 +154,11 @@ def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) ->
 
 
 @cache
+def incomplete(present: int, needed: int) -> WaitReason:
+    text = f"{present} of {needed} pods exist; it gets in line once the others are created"
+    return WaitReason(WaitCode.INCOMPLETE, text)
+
+
 def dry_run() -> WaitReason:
     text = "waiting for the API server to say what its pods will be, by a dry run"
     return WaitReason(WaitCode.DRY_RUN, f"{text}; if this lasts, a webhook for pods is slow")

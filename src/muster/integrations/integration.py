@@ -11,6 +11,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
+from muster.integrations.composed.composition import Composition
 from muster.integrations.interface import GenericJob
 
 
@@ -96,6 +97,8 @@ class Integration(Struct, frozen=True, kw_only=True):
 
     # Muster watches and queues these. `muster check` reads them, and users' roles cover them.
     jobs: Sequence[type[GenericJob]] = ()
+    # The kinds of job that are made of pods, and have no object of their own.
+    compositions: Sequence[Composition] = ()
     # Muster generates, installs and watches the CRDs of these.
     crds: Sequence[type[Object]] = ()
     # Muster watches these while the cluster has somebody else's CRD for them, and only then. A kind

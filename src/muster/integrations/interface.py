@@ -4,9 +4,11 @@ import contextlib
 from collections.abc import Iterable
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from muster import keys
 from muster.api.errors import BadField
-from muster.api.k8s.meta import Json, Meta, Object
+from muster.api.k8s.meta import Json, Meta, Object, OwnerReference
 from muster.api.k8s.patch import Patch
 from muster.api.k8s.pod import Pod, TemplateMeta
 from muster.api.kueue import constants as kueue
@@ -18,6 +20,7 @@ from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
+from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.observed import JobInfo
 
 # These change a job's pods, or how they are restarted.
@@ -39,6 +42,11 @@ class GenericJob(Object):
     TRACKING_FINALIZER: ClassVar[str] = ""
     # The path of the field in which a job of this kind names a Volcano Queue, if it has one.
     VOLCANO_QUEUE_FIELD: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def is_stored(cls) -> bool:
+        """Whether the API server has it as an object, to which muster can write."""
+        return cls.POD_CONTROL is not PodControl.COMPOSED
 
     def pod_control(self) -> PodControl:
         """`GATED` for a job that `start` has given muster's scheduling gate."""
@@ -128,6 +136,25 @@ class GenericJob(Object):
     def count_limits(self) -> Counts | None:
         """The most pods of each role that it can have for now, if more have been refused."""
         return None
+
+    def wait_reason(self) -> WaitReason | None:
+        """Why it stays out of line for now, though there is nothing wrong with it."""
+        return None
+
+    def is_irreplaceable(self) -> bool:
+        """Whether it ends if a pod is deleted. Such a pod is not pinned, lest it be misplaced."""
+        return False
+
+    def workload_name(self) -> str:
+        return kueue.workload_name(self)
+
+    def workload_annotations(self) -> dict[str, str]:
+        """Those that its Workload gets, beyond what every job's has."""
+        return {}
+
+    def workload_owners(self) -> tuple[OwnerReference, ...]:
+        """It does not block the job's deletion, which must work while muster is down."""
+        return (replace(self.reference(), controller=True),)
 
     def own_claims(self) -> dict[str, Json]:
         """The specs of the volume claims that are created for it once it is admitted, by name."""

@@ -17,6 +17,7 @@ _PACKAGES = [
     "muster.integrations.kubeflow",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
+    "muster.integrations.pods",
 ]
 
 INTEGRATIONS: list[Integration] = [
@@ -32,6 +33,11 @@ WEBHOOKS = (
     *(hook for each in INTEGRATIONS for hook in each.webhooks),
     submitters.webhook(JOB_KINDS),
 )
+# In the order in which they are asked whose a pod is.
+COMPOSITIONS = tuple(
+    sorted((c for each in INTEGRATIONS for c in each.compositions), key=lambda c: c.is_fallback)
+)
+COMPOSED_KINDS = tuple(each.kind for each in COMPOSITIONS)
 POD_HOOKS = tuple(hook for each in INTEGRATIONS for hook in each.pod_hooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 

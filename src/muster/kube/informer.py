@@ -99,6 +99,8 @@ class Informer(Generic[T]):
         self.on_decode: Callable[[T, bytes], None] = lambda stored, body: None
         # Gets the stored object with the JSON of its DELETED event, before the listeners are told.
         self.on_deleted: Callable[[T, bytes], None] = lambda stored, body: None
+        # Gives what is stored for each object: itself, or a copy with what the reader adds.
+        self.amend: Callable[[T], T] = lambda stored: stored
         self._read = read
         self._objects: dict[Key, T] = {}
         self._indexes: list[Index[T]] = []
@@ -137,6 +139,10 @@ class Informer(Generic[T]):
         if is_newer and seen.metadata.uid not in self._tombstones and (new := self.decode(reply)):
             self._ahead[key] = version
             self._set(key, new)
+
+    def put(self, key: Key, new: T | None) -> None:
+        """Store an object that was derived from others, and not read from the API server."""
+        self._store(key, new)
 
     def tombstone(self, key: Key, uid: str) -> None:
         """Remove an object that a reply has shown to be gone. An unknown UID is ignored."""
@@ -220,9 +226,12 @@ class Informer(Generic[T]):
             self._set(key, None)
 
     def _set(self, key: Key, new: T | None) -> None:
+        self._store(key, None if new is None else self.amend(new))
+
+    def _store(self, key: Key, new: T | None) -> None:
         old = self._objects.get(key)
         if old is not None and new is not None and old.metadata.uid != new.metadata.uid:
-            self._set(key, None)
+            self._store(key, None)
             old = None
         if new is not None:
             self._objects[key] = new

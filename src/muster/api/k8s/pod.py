@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from msgspec import field
@@ -9,7 +10,7 @@ from msgspec import field
 from muster import keys
 from muster.api import limits
 from muster.api.errors import BadField
-from muster.api.k8s.conditions import Condition
+from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import Json, Model, Object, seconds
@@ -17,6 +18,8 @@ from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, Toleration
 
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
+# Muster's own, and those that a pod gets which is queued in its own right, as under Kueue.
+_OUR_GATES = (keys.GATE, "kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology")
 DEFAULT_SCHEDULER = "default-scheduler"
 
 
@@ -104,11 +107,11 @@ class PodSpec(Model):
     @property
     def is_gated(self) -> bool:
         """Whether it has muster's gate."""
-        return any(gate.name == keys.GATE for gate in self.scheduling_gates)
+        return any(gate.name in _OUR_GATES for gate in self.scheduling_gates)
 
     @property
     def other_gates(self) -> list[str]:
-        return [gate.name for gate in self.scheduling_gates if gate.name != keys.GATE]
+        return [gate.name for gate in self.scheduling_gates if gate.name not in _OUR_GATES]
 
     @property
     def claim_names(self) -> list[str]:
@@ -226,6 +229,14 @@ class PodStatus(Model):
     container_statuses: tuple[ContainerStatus, ...] = ()
 
 
+class Membership(NamedTuple):
+    """A pod's place in a job that is made of pods. A gated pod cannot say so itself."""
+
+    job: str  # its UID
+    role: str
+    key: tuple[str, ...] = ()
+
+
 class Pod(Object):
     API_VERSION = "v1"
     KIND = "Pod"
@@ -233,6 +244,8 @@ class Pod(Object):
 
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
+    # Set where jobs are composed, and not part of the stored object.
+    membership: Membership | None = field(default=None, name="muster/membership")
 
     @property
     def ended(self) -> bool:
@@ -245,6 +258,12 @@ class Pod(Object):
         return not (self.ended or only_finalizers_left)
 
     @property
+    def was_disrupted(self) -> bool:
+        """Whether it is going because of a preemption, an eviction or its node."""
+        is_going = self.metadata.deleting or self.ended
+        return is_going and bool(true_condition(self.status.conditions, "DisruptionTarget"))
+
+    @property
     def grace_began_at(self) -> float:
         """When it was deleted. 0 if there is no telling, as after its kubelet's final deletion."""
         grace = self.metadata.deletion_grace_period_seconds
@@ -253,5 +272,7 @@ class Pod(Object):
     @property
     def job_uid(self) -> str | None:
         """The UID of the job that it was admitted for, even if another has adopted it since."""
+        if self.membership:
+            return self.membership.job
         labels, owner = self.metadata.labels, self.metadata.controller
         return labels.get(keys.JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))

@@ -36,6 +36,12 @@ MANAGED = f"{GROUP}/managed"
 # On the pods that the pod webhook gates. `MANAGED` is their label and their finalizer.
 POD_GROUP = f"{GROUP}/pod-group-name"
 POD_GROUP_COUNT = f"{GROUP}/pod-group-total-count"
+GROUP_FAST_ADMISSION = f"{GROUP}/pod-group-fast-admission"
+GROUP_SERVING = f"{GROUP}/pod-group-serving"
+GROUP_INDEX = f"{GROUP}/pod-group-pod-index"
+GROUP_INDEX_LABEL = f"{GROUP}/pod-group-pod-index-label"
+RETRIABLE_IN_GROUP = f"{GROUP}/retriable-in-group"
+IS_GROUP_WORKLOAD = f"{GROUP}/is-group-workload"
 ROLE_HASH = f"{GROUP}/role-hash"
 SUSPENDING_PARENT = f"{GROUP}/pod-suspending-parent"
 ADMISSION_GATE = f"{GROUP}/admission"
@@ -46,6 +52,10 @@ MAIN = "main"  # the name of a pod set that is given none
 UNDERSTOOD = {
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
     *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),
+}
+UNDERSTOOD_ON_PODS = {
+    *(MANAGED, POD_GROUP, POD_GROUP_COUNT, GROUP_FAST_ADMISSION, GROUP_SERVING, GROUP_INDEX),
+    *(GROUP_INDEX_LABEL, RETRIABLE_IN_GROUP, ROLE_HASH, SUSPENDING_PARENT),
 }
 INT32_MAX = 2**31 - 1
 

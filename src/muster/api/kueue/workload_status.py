@@ -22,6 +22,7 @@ from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Readiness, StartEstimate, WorkloadInfo
 
 REMEMBERED_NODES = 256
+REPLACEMENTS = "WaitingForReplacementPods"
 _INADMISSIBLE = {WaitCode.NO_QUEUE, WaitCode.QUEUE_INACTIVE, WaitCode.INVALID}
 _FINISHED = {
     Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
@@ -57,6 +58,8 @@ def after(
             editor.finish(outcome)
         case actions.SetPodsReady(readiness):
             editor.set_pods_ready(readiness)
+        case actions.SetAwaitsReplacements(awaits):
+            editor.set_awaits_replacements(awaits)
         case actions.SetWaitReason(reason):
             editor.set_wait_reason(reason)
         case actions.SetExpectedStart(estimate):
@@ -205,6 +208,7 @@ class _StatusEditor:
 
     def finish(self, outcome: Outcome) -> None:
         self.conditions.set("Finished", True, *_FINISHED[outcome])
+        self.set_awaits_replacements(False)
         self._store_reason(None)
 
     def set_pods_ready(self, readiness: Readiness) -> None:
@@ -216,6 +220,15 @@ class _StatusEditor:
         else:
             reason = "WaitForRecovery" if readiness is Readiness.RECOVERING else "WaitForStart"
             self.conditions.set("PodsReady", False, reason, "Not all its pods are ready")
+
+    def set_awaits_replacements(self, awaits: bool) -> None:
+        """Clients compare the messages too, so they are Kueue's."""
+        if awaits:
+            self.conditions.set(
+                REPLACEMENTS, True, "PodsFailed", "Some Failed pods need replacement"
+            )
+        else:
+            self.conditions.clear(REPLACEMENTS, "PodsReady", "No pods need replacement")
 
     def set_wait_reason(self, reason: WaitReason) -> None:
         self._store_reason(reason)

@@ -58,12 +58,19 @@ def name_of(job_uid: str, attempt: int) -> str:
 
 
 def manifest(
-    namespace: str, job: OwnerReference, attempt: int, data: str, resource_version: str = ""
+    namespace: str,
+    job: OwnerReference,
+    attempt: int,
+    data: str,
+    resource_version: str = "",
+    job_uid: str = "",
 ) -> Json:
+    """`job_uid` is for a job that has no object, so that `job` only stands for it."""
+    job_uid = job_uid or job.uid
     metadata = {
-        "name": name_of(job.uid, attempt),
+        "name": name_of(job_uid, attempt),
         "namespace": namespace,
-        "labels": {keys.JOB_UID: job.uid},
+        "labels": {keys.JOB_UID: job_uid},
         "annotations": {keys.ATTEMPT: str(attempt), keys.KEPT_BYTES: str(len(data))},
         "ownerReferences": [job],
         **({"resourceVersion": resource_version} if resource_version else {}),

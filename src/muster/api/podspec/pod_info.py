@@ -15,6 +15,8 @@ _OWNERS_OF_NODE_PODS = ("DaemonSet", "Node")  # a static pod is owned by its nod
 
 
 def role_of(pod: Pod) -> str:
+    if pod.membership:
+        return pod.membership.role
     return pod.metadata.labels.get(kueue.POD_SET, kueue.MAIN)
 
 
@@ -31,7 +33,7 @@ def read_pod_info(pod: Pod) -> PodInfo:
         pod.job_uid or "",
         role_of(pod),
         priority=PodPriority(spec.priority or 0),
-        foreign=keys.JOB_UID not in meta.labels and kueue.POD_SET not in meta.labels,
+        foreign=not (pod.membership or keys.JOB_UID in meta.labels or kueue.POD_SET in meta.labels),
         of_node=meta.controller is not None and meta.controller.kind in _OWNERS_OF_NODE_PODS,
         terminating=meta.deleting,
     )

@@ -9,6 +9,7 @@ from muster.api.k8s.meta import seconds
 from muster.controller.jobs.reconciler import JobReconciler
 from muster.controller.operation import SETTLE, Operation
 from muster.controller.state.manager import Manager
+from muster.controller.state.nodes import is_tracked
 from muster.controller.state.scheduling_loop import SchedulingLoop
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.workqueue import WorkQueue
@@ -36,6 +37,7 @@ class JobController:
     async def reconcile(self, job_uid: str) -> None:
         namespace = self._namespace_of(job_uid)
         for _ in range(OPERATIONS_IN_A_ROW):
+            self._informers.composer.flush_job(job_uid)
             self._loop.schedule()
             self.work.mark_read(job_uid)
             operation = self._reconciler.next_operation(job_uid)
@@ -80,7 +82,7 @@ class JobController:
         for workload in self._informers.workloads.values():
             self.work.add(workload.job_uid)
         for pod in self._informers.pods.values():
-            if pod.job_uid and keys.JOB_TRACKING in pod.metadata.finalizers:
+            if pod.job_uid and is_tracked(pod):
                 self.work.add(pod.job_uid)
         for job in (job for informer in self._informers.jobs for job in informer.values()):
             if keys.AWAITED in job.metadata.finalizers:  # one that is in no queue has no Workload

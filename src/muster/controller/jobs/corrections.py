@@ -16,7 +16,7 @@ from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize
 from muster.controller.operation import Operation
 from muster.controller.state.manager import Manager
 from muster.core.model.admission import Assignment
-from muster.core.model.gang import Role
+from muster.core.model.gang import PodControl, Role
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.nodes import PodInfo
@@ -52,6 +52,8 @@ class Corrections:
             if known is None:
                 continue
             size = _real_size(role, [on_record[pod.metadata.uid] for pod in pods], known)
+            if gang.control is PodControl.COMPOSED:
+                size = PodSize(size.requests, role.quota_usage)
             shape = _real_shape(pods, known, assignments[role.name])
             if shape or size != (known.size or PodSize(role.requests, role.quota_usage)):
                 self._shapes.correct(gang.uid, role.name, shape, size, lasting=are_new)

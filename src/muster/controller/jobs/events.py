@@ -36,9 +36,9 @@ def emit_for_action(
             _warn_of_spec(partial(emit, job, warn=True), job)
         case actions.Admit(admission) if job is None:
             emit(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
-        case actions.Start(admission):
+        case actions.Start(admission) | actions.Admit(admission) if _starts(action, job, info):
             emit(job, "Started", f"Admitted by {queue_title(admission.queue)}")
-        case actions.Stop():
+        case actions.Stop() if job and job.is_stored():
             why = info.evicted.value if info and info.evicted else "it is not admitted"
             emit(job, "Stopped", f"Suspended because {why}")
         case actions.Evict(eviction) if workload:
@@ -54,6 +54,12 @@ def emit_for_action(
         case actions.DeleteWorkload() if job and not job.queue_name():
             text = f"It has no label {kueue.QUEUE} any more, so muster leaves it be"
             emit(job, "Dequeued", text)
+
+
+def _starts(action: actions.Action, job: GenericJob | None, info: WorkloadInfo | None) -> bool:
+    """A job that is made of pods has nothing to start it but its admission."""
+    is_new = info is not None and info.admission is None
+    return isinstance(action, actions.Start) or (is_new and job is not None and not job.is_stored())
 
 
 def _warn_of_spec(warn: Callable[[str, str], None], job: GenericJob) -> None:

@@ -33,9 +33,9 @@ class OutcomeKeeper:
         outcome, queued = job.progress().final_outcome, bool(job.queue_name())
         recorded = read_outcome(workload) if workload else None
         match next_step(AwaitedJob(awaited, outcome, queued, meta.deleting, kept, info, recorded)):
-            case Step.KEEP_JOB:
+            case Step.KEEP_JOB if job.is_stored():
                 return self._add_finalizer("KeepJob", job, keys.AWAITED)
-            case Step.RELEASE_JOB:
+            case Step.RELEASE_JOB if job.is_stored():
                 remove = partial(self._writer.remove_finalizer, job, keys.AWAITED)
                 return Operation("ReleaseJob", remove)
             case Step.KEEP_WORKLOAD if workload:

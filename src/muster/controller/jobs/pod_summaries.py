@@ -71,6 +71,8 @@ class PodSummarizer:
             refused_on=frozenset(filter(None, map(pinned_node, refused))),
             lost=frozenset(pod.spec.node_name for pod in live if self._nodes.is_lost(pod, now)),
             startup=Startup.of_all(self._startup(pod, now) for pod in starting),
+            ungated=Counter(role_of(pod) for pod in live if not pod.spec.is_gated),
+            any_ungated_staying=bool(starting),
         )
 
     def _schedulable_since(self, pod: Pod) -> float:

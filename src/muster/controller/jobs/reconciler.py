@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from muster.api.k8s.meta import Object
+from muster.api.k8s.meta import Object, seconds
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.attempts import AttemptObserver
 from muster.controller.jobs.corrections import Corrections
@@ -14,16 +14,16 @@ from muster.controller.jobs.outcomes import OutcomeKeeper
 from muster.controller.jobs.pod_summaries import PodSummarizer
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
-from muster.controller.operation import Operation
+from muster.controller.operation import SETTLE, Operation
 from muster.controller.pods.delete import PodDeleter
 from muster.controller.pods.gates import GateOpener
+from muster.controller.pods.members import MemberKeeper
 from muster.controller.pods.observe import JobObserver
 from muster.controller.pods.reconciler import PodReconciler
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
 from muster.core import reasons
-from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, admitted, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
@@ -31,7 +31,8 @@ from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.attempts import present_attempt
+
+AWAIT_NAME_FOR = 10.0  # seconds, after which a group's Workload takes another name
 
 
 class JobReconciler:
@@ -48,6 +49,7 @@ class JobReconciler:
         self._pod_reconciler = PodReconciler(manager)
         self._deleter = PodDeleter(manager, nodes)
         self._gates = GateOpener(manager, nodes)
+        self._members = MemberKeeper(manager)
         self._corrections = Corrections(manager)
         self._outcomes = OutcomeKeeper(manager)
         self._attempts = AttemptObserver(manager)
@@ -108,7 +110,7 @@ class JobReconciler:
         if isinstance(action, actions.Wait):
             option: Operation | float = action.until
         else:
-            held = self._hold_for_logs(action, job_uid, job)
+            held = self._hold_for_logs(action, job_uid, job) or self._await_name(action, job, now)
             option = held or self._operation(action, job, workload, info)
         yield option
         if isinstance(option, Operation) and not option.low_priority:
@@ -116,8 +118,9 @@ class JobReconciler:
             yield self._refused.free_quota(refusal, action, observed)
         elif managed and not store_state:
             yield self._pod_reconciler.sync_pods(managed)
-        elif job and workload and info and info.gang.control is PodControl.GATED:
-            yield self._gates.next_operation(job, observed, present_attempt(job, workload), now)
+        elif job and workload and info and info.gang.control.gates_pods:
+            yield self._gates.next_operation(job, workload, observed, now)
+        yield from self._members.operations(job_uid, job, workload, info, now)
 
         if info or managed:
             yield self._deleter.force_delete(job_uid, now)
@@ -126,7 +129,7 @@ class JobReconciler:
         if workload and info:
             refused = self._refusal_reasons(job_uid, needed)
             yield self._refused.try_again(job, workload, info, refused)
-        if job and job.queue_name():
+        if job and job.is_stored() and job.queue_name():
             yield self._refused.annotate(job, info, self._refusal_reasons(job_uid, needed))
 
     def _hold_for_logs(
@@ -138,6 +141,16 @@ class JobReconciler:
             return None
         live = [pod for pod in self._informers.pods_by_job[uid] if pod.live]
         return self._manager.hold_for_logs(uid, live)
+
+    def _await_name(
+        self, action: actions.Action, job: GenericJob | None, now: float
+    ) -> float | None:
+        """The Workload of an earlier group of the same name is about to be removed."""
+        if not (job and isinstance(action, actions.CreateWorkload)):
+            return None
+        is_taken = self._informers.workloads.get(job.metadata.namespace, job.workload_name())
+        is_new = now < seconds(job.metadata.creation_timestamp) + AWAIT_NAME_FOR
+        return now + SETTLE if is_taken and is_new and not job.is_stored() else None
 
     def _read_tracebacks(self, job_uid: str, info: WorkloadInfo) -> Operation | float:
         if not (info.charged and (unread := self._tracebacks.unread(job_uid))):

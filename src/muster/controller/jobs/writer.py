@@ -7,6 +7,7 @@ from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.controller.jobs.attempts import AttemptObserver
 from muster.controller.jobs.events import emit_for_action
+from muster.controller.pods.stop import PodStopper
 from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
 from muster.controller.state.submitters import Submitters
@@ -31,6 +32,7 @@ class ActionWriter:
         self._clock = manager.clock
         self._submitters = Submitters(manager.client, manager.clock)
         self._attempts = attempts
+        self._stopper = PodStopper(manager)
 
     async def apply(
         self,
@@ -41,10 +43,12 @@ class ActionWriter:
     ) -> None:
         """The objects are as they were when the action was chosen."""
         if job and isinstance(action, actions.CreateWorkload):
-            key = Key(job.metadata.namespace, kueue.workload_name(job))
+            key = self._workload_key(job)
             submitter = await self._submitters.of(job)
-            body = workload_builder.create(job, self._workloads.pod_defaults, submitter)
+            body = workload_builder.create(job, self._workloads.pod_defaults, submitter, key.name)
             await self._writer.create(Workload, key, body)
+        elif job and isinstance(action, actions.JobAction) and not job.is_stored():
+            await self._stopper.carry_out(action, job, workload)
         elif job and isinstance(action, actions.JobAction):
             await self._write_job(action, job, workload)
         elif workload and info and isinstance(action, actions.StatusAction):
@@ -71,12 +75,18 @@ class ActionWriter:
         if isinstance(action, actions.Admit):
             after = self._status_after(action, job, workload, info)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
-        elif job:
+        elif job and job.is_stored():
             await self._writer.dry_run(job, self._start(job, workload, action.admission))
 
     async def annotate_refusal(self, job: GenericJob, text: str | None) -> None:
         patch = conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
         await self._writer.patch(job, patch)
+
+    def _workload_key(self, job: GenericJob) -> Key:
+        """A group's Workload has the group's name, which its user may have used before."""
+        key = Key(job.metadata.namespace, job.workload_name())
+        is_taken = not job.is_stored() and self._informers.workloads.get(*key)
+        return key._replace(name=f"{key.name[:240]}-{job.metadata.uid[-5:]}") if is_taken else key
 
     async def _write_job(
         self, action: actions.JobAction, job: GenericJob, workload: Workload | None

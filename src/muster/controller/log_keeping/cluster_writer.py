@@ -74,7 +74,10 @@ class ClusterWriter:
             del self._waiting[attempt]
 
     async def _write(self, attempt: _Attempt, job: OwnerReference, new: list[ContainerLog]) -> None:
-        key, stored = Key(attempt.namespace, kept_log.name_of(job.uid, attempt.number)), KeptLog()
+        key, stored = (
+            Key(attempt.namespace, kept_log.name_of(attempt.job_uid, attempt.number)),
+            KeptLog(),
+        )
         with contextlib.suppress(NotFound):
             stored = await self._client.get(KEPT_LOGS, key, KeptLog)
         if (logs := kept_log.merged(old := stored.logs(), new)) == old:
@@ -84,14 +87,14 @@ class ClusterWriter:
         if data == stored.data:
             return
         version = stored.metadata.resource_version
-        body = kept_log.manifest(key.namespace, job, attempt.number, data, version)
+        body = kept_log.manifest(key.namespace, job, attempt.number, data, version, attempt.job_uid)
         if version:
             await self._client.replace(KEPT_LOGS, key, body)
         else:
             await self._client.create(KEPT_LOGS, key.namespace, body)
         self._room -= kept_log.OVERHEAD + len(data) - (stored.size if version else 0)
         if attempt.number * (kept_log.OVERHEAD + kept_log.PER_ATTEMPT) > retention.PER_JOB:
-            of_job = {"labelSelector": f"{keys.JOB_UID}={job.uid}"}
+            of_job = {"labelSelector": f"{keys.JOB_UID}={attempt.job_uid}"}
             await self._prune(retention.PER_JOB, key.namespace, of_job)
         if self._room < 0 and not self._pruning.locked():
             async with self._pruning:

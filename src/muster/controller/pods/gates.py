@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.api.podspec import inject
 from muster.api.podspec.pod_info import role_of
 from muster.controller.operation import Operation, Purpose
@@ -12,9 +13,13 @@ from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core.model.admission import Assignment
 from muster.core.workload import gates
+from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Observed
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pods import is_unschedulable
+from muster.integrations.workload.attempts import present_attempt
+from muster.integrations.workload.builder import pod_labels
 from muster.kube.parallel import for_each_parallel
 
 
@@ -27,7 +32,7 @@ class GateOpener:
         self._nodes = nodes
 
     def next_operation(
-        self, job: GenericJob, observed: Observed, attempt: int, now: float
+        self, job: GenericJob, workload: Workload, observed: Observed, now: float
     ) -> Operation | float:
         info, summary = observed.workload, observed.pods
         if info is None or not (summary.gated or summary.unschedulable or summary.lost):
@@ -43,7 +48,8 @@ class GateOpener:
         if self._scheduler.is_mischarged(info.gang.uid):
             return math.inf  # the scheduler has yet to correct the charge, or has no quota for it
         if due := [(pods[n], own) for n, own in gates.to_ungate(observed, placements, assumed)]:
-            run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], partial(self._ungate, attempt))
+            ungate = partial(self._ungate, job, workload, info)
+            run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], ungate)
             return Operation("UngatePods", run, Purpose.START_JOB)
         return math.inf
 
@@ -59,8 +65,18 @@ class GateOpener:
             labels=pod.metadata.labels,
         )
 
-    async def _ungate(self, attempt: int, placed: tuple[Pod, Assignment]) -> None:
-        await self._writer.patch(placed[0], inject.ungate(*placed, attempt))
+    async def _ungate(
+        self,
+        job: GenericJob,
+        workload: Workload,
+        info: WorkloadInfo,
+        placed: tuple[Pod, Assignment],
+    ) -> None:
+        patch = inject.ungate(*placed, present_attempt(job, workload))
+        if isinstance(job, ComposedJob) and info.admission:  # no template has given it these
+            labels = pod_labels(job, workload.local_queue, info.admission)
+            patch.body["metadata"] |= job.marks_for(placed[0], labels)
+        await self._writer.patch(placed[0], patch)
 
     async def _replace(self, job: GenericJob, pod: Pod) -> None:
         """The finalizer goes first, so that the deletion can never count as a failure."""

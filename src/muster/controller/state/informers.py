@@ -19,6 +19,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
+from muster.controller.state.composer import Composer
 from muster.controller.state.fresh_list import fresh_version
 from muster.controller.state.quarantine import Quarantine
 from muster.core.model.queues import QueueConfig
@@ -26,7 +27,13 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
 from muster.integrations.managed.pod_startup import FailedAttach, FailedSandbox
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
-from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, EXTERNAL_KINDS, JOB_KINDS
+from muster.integrations.registry import (
+    ALL_KINDS,
+    COMPOSITIONS,
+    DEFINED_KINDS,
+    EXTERNAL_KINDS,
+    JOB_KINDS,
+)
 from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -40,8 +47,8 @@ log = logging.getLogger(__name__)
 
 
 def subject_of(stored: Object) -> Subject:
-    meta = stored.metadata
-    return Subject(stored.API_VERSION, stored.KIND, meta.namespace, meta.name, meta.uid)
+    real = stored.reference()
+    return Subject(real.api_version, real.kind, stored.metadata.namespace, real.name, real.uid)
 
 
 class Informers:
@@ -95,6 +102,11 @@ class Informers:
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
         self.workloads_by_uid = self.workloads.index(lambda workload: workload.metadata.uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
+        for parent in filter(None, (each.parent for each in COMPOSITIONS)):
+            if parent not in self.by_kind:
+                self._add(parent)
+        self.composer = Composer(COMPOSITIONS, self.by_kind, self.workloads_by_job)
+        self.jobs += self.composer.stores.values()
         self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
 
     def of(self, kind: type[ObjectT]) -> Informer[ObjectT]:
@@ -138,6 +150,7 @@ class Informers:
                 watches.append(watch)
                 listing = _list_workloads(client, watch) if kind is Workload else _list(watch)
                 lists.create_task(listing)
+        self.composer.flush()
         return watches
 
     def _add(

@@ -13,6 +13,7 @@ from muster.api.k8s.meta import ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
+from muster.api.kueue import constants as kueue
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, subject_of
@@ -149,9 +150,14 @@ class NodeSync:
             self.request_schedule()
 
     def _enqueue_job_of(self, pod: Pod) -> None:
-        uid, tracked = pod.job_uid, keys.JOB_TRACKING in pod.metadata.finalizers
+        uid, tracked = pod.job_uid, is_tracked(pod)
         if uid and (tracked or self._informers.workloads_by_job[uid] or self._informers.job(uid)):
             self.on_job(uid)
+
+
+def is_tracked(pod: Pod) -> bool:
+    """Whether it has a finalizer that muster has to take off, even if its job is gone."""
+    return keys.JOB_TRACKING in pod.metadata.finalizers or kueue.MANAGED in pod.metadata.finalizers
 
 
 def _read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:

@@ -18,6 +18,7 @@ from muster.api.podspec import corrections
 from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize, shape_digest
 from muster.controller.state.shape_answers import Doubt, Refused, ShapeAnswers
 from muster.core import reasons
+from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
 
@@ -38,6 +39,7 @@ class _Tracked(Struct):
     keys: dict[str, ShapeKey]  # by role
     real: dict[str, ExpectedPod] = {}  # by role: what its real pods have shown
     lasting: dict[str, ExpectedPod] = {}  # the part of that which outlasts an eviction
+    from_real_pods: bool = False
 
 
 class PodShapes:
@@ -59,7 +61,10 @@ class PodShapes:
         if true_condition(workload.status.conditions, "Finished"):
             self.forget(meta.uid)
             return
-        if old and old.version == version:
+        if old and (old.version == version or (old.from_real_pods and job is None)):
+            return
+        if job and job.POD_CONTROL is PodControl.COMPOSED:
+            self._track_real(workload, version)
             return
         keys = _keys_of(workload, kind)
         # One that is refused is asked about anew after any edit, even of only its command.
@@ -78,6 +83,12 @@ class PodShapes:
         if must_wait and old is None and workload.status.admission is None:
             self._arrivals.setdefault(meta.namespace, {})[meta.uid] = self._clock() + KEEP_ORDER_FOR
 
+    def _track_real(self, workload: Workload, version: object) -> None:
+        """Its templates were made from real pods, so there is nothing to ask."""
+        self.forget(workload.metadata.uid)
+        stored = corrections.read(workload.metadata)
+        self._tracked[workload.metadata.uid] = _Tracked(version, {}, dict(stored), stored, True)
+
     def forget(self, uid: str) -> None:
         for answers in self._answers_for(uid):
             answers.discard(uid)
@@ -90,6 +101,8 @@ class PodShapes:
             return {}
         if workload.status.admission is None:
             tracked.real = dict(tracked.lasting)
+        if tracked.from_real_pods:
+            return _as_templates_say(workload, tracked.real)
         awaits_others = uid in self._arrivals.get(workload.metadata.namespace, ())
         for role, key in tracked.keys.items():
             pod = self[key].expected(uid)
@@ -114,13 +127,13 @@ class PodShapes:
         self, uid: str, role: str, shape: PodShape | None, size: PodSize, *, lasting: bool
     ) -> None:
         """The real pods of a role are not as expected. `shape` is None if they do not show it."""
-        tracked, key = self._tracked[uid], self._tracked[uid].keys[role]
+        tracked, key = self._tracked[uid], self._tracked[uid].keys.get(role)
         tracked.real[role] = ExpectedPod(shape or tracked.real.get(role, ExpectedPod()).shape, size)
         if lasting:
             tracked.lasting[role] = tracked.real[role]
-        if shape and self[key].doubt is Doubt.IDENTITY:  # no dry run will ever show it
+        if key and shape and self[key].doubt is Doubt.IDENTITY:  # no dry run will ever show it
             self.record(key, uid, shape, self._clock())
-        self._ask_again([key])
+        self._ask_again(filter(None, [key]))
         self.on_change(uid)
 
     def annotation(self, workload: Workload) -> str | None:
@@ -199,6 +212,15 @@ class PodShapes:
         for key in keys:
             self[key].invalidate(self._clock())
             self.on_due(key)
+
+
+def _as_templates_say(workload: Workload, real: dict[str, ExpectedPod]) -> dict[str, ExpectedPod]:
+    found = {}
+    for each in workload.spec.pod_sets:
+        with contextlib.suppress(BadField):  # the Workload waits as invalid
+            pod = real.get(each.name, ExpectedPod())
+            found[each.name] = replace(pod, shape=pod.shape or PodShape(each.template.pod_spec()))
+    return found
 
 
 def _keys_of(workload: Workload, kind: type[GenericJob] | None) -> dict[str, ShapeKey]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
@@ -64,6 +65,7 @@ class WorkloadSync:
         self._job_kinds = {
             (k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in informers.unmanaged_kinds
         }
+        self._job_kinds.add((Pod.API_VERSION, Pod.KIND))
         self._clock = clock
         # The UIDs of jobs that may have nodes to avoid. At first, that is every job.
         self._with_failed_nodes = {
@@ -200,7 +202,7 @@ class WorkloadSync:
             return reasons.namespace_deleted()
         job = self._informers.job(workload.job_uid)
         has_copies = len(self._informers.workloads_by_job[workload.job_uid]) > 1
-        if job and has_copies and workload.metadata.name != kueue.workload_name(job):
+        if job and has_copies and workload.metadata.name != job.workload_name():
             return reasons.copied()
         if job and (grace := job.run_options().grace) and grace > self._longest_grace:
             return reasons.grace_too_long(grace, self._longest_grace)
@@ -273,7 +275,7 @@ class WorkloadSync:
         gone = job.metadata.deleting or job.other_manager()
         started = job.pod_control(), job.has_independent_pods()
         limits = job.count_limits(), job.run_options()
-        return gone, job.paused(), avoid_nodes, limits, checkpoint, started
+        return gone, job.paused(), avoid_nodes, limits, checkpoint, started, job.wait_reason()
 
     def _update_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""

@@ -60,6 +60,11 @@ class PodControl(Enum):
     MANAGED = auto()  # muster creates the pods itself
     SUSPENDED = auto()  # another controller does, unless the job is suspended
     GATED = auto()  # likewise, and each pod waits at a scheduling gate for muster to place it
+    COMPOSED = auto()  # its pods come first, and nothing but their gates holds them back
+
+    @property
+    def gates_pods(self) -> bool:
+        return self in (PodControl.GATED, PodControl.COMPOSED)
 
 
 class Gang(Struct, frozen=True):

@@ -32,6 +32,7 @@ class WaitCode(Enum):
     DRY_RUN = "DryRun"
     ARRAY_LIMIT = "ArrayLimit"
     DEPENDENCY = "Dependency"
+    INCOMPLETE = "Incomplete"
 
     @property
     def is_permanent(self) -> bool:

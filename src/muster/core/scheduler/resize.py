@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
-from muster.core.model.gang import PodControl
 from muster.core.placement.cluster import NodeCounts, by_role
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.vacancies import has_better_node, tier
@@ -131,7 +130,7 @@ class Resizer:
         An older vacancy stays where it is, because a pod may be pinned to it by now.
         """
         cache, index = self._cache, self._cache.cluster.nodes
-        if not vacated or admitted.gang.control is not PodControl.GATED:
+        if not vacated or not admitted.gang.control.gates_pods:
             return None
         to_move: list[PodInfo] = []
         for pod in self._vacancies.of(admitted):

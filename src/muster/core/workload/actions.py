@@ -101,6 +101,10 @@ class SetPodsReady(Struct, frozen=True):
     readiness: Readiness
 
 
+class SetAwaitsReplacements(Struct, frozen=True):
+    awaits: bool
+
+
 class SetWaitReason(Struct, frozen=True):
     reason: WaitReason
 
@@ -120,6 +124,7 @@ StatusAction = (
     | Finish
     | RecordAttempts
     | SetPodsReady
+    | SetAwaitsReplacements
     | SetWaitReason
     | SetExpectedStart
 )

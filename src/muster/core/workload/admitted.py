@@ -108,7 +108,7 @@ def _deadlines(
         else:
             since, timeout = info.readiness_since, timeouts.to_recover
         yield pods.startup.deadline(since, timeout, info.timeouts), eviction
-    if pods.unbound_since is not None and observed.unbound_nodes:
+    if pods.unbound_since is not None and observed.unbound_nodes and not job.irreplaceable:
         eviction = Eviction(EvictionReason.UNBOUND, None, pods.why_unbound, observed.unbound_nodes)
         yield pods.unbound_since + timeouts.to_bind, eviction
         if pods.unschedulable_since is not None and info.readiness is Readiness.STARTING:
@@ -163,4 +163,5 @@ def _keep_running(
         return actions.UpdateSpec(reshape=False)
     if job.ready != (info.readiness is Readiness.READY):
         return actions.SetPodsReady(Readiness.READY if job.ready else Readiness.RECOVERING)
-    return None
+    awaits = job.lacks_pods and not (job.starts_singly and info.readiness is Readiness.STARTING)
+    return actions.SetAwaitsReplacements(awaits) if awaits != info.awaits_replacements else None

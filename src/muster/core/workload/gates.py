@@ -38,7 +38,7 @@ def to_ungate(
         return
     charged = info.admission.counts(info.gang)
     has_begun = summary.gated < summary.total or (summary.any_ended and job.independent_pods)
-    if info.readiness is Readiness.STARTING and not has_begun:
+    if info.readiness is Readiness.STARTING and not (has_begun or job.starts_singly):
         wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
         if summary.total < wanted or summary.other_gate:
             return

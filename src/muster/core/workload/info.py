@@ -58,6 +58,7 @@ class WorkloadInfo(Struct, frozen=True):
     checkpoint_at: float = 0.0
     readiness: Readiness = Readiness.STARTING
     readiness_since: float = 0.0
+    awaits_replacements: bool = False
     evicted: EvictionReason | None = None  # since it was last admitted
     evicted_at: float = 0.0
     finished: bool = False

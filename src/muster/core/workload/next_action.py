@@ -18,7 +18,7 @@ from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, 
 from muster.core.workload.pod_control import rules_for
 
 REWRITE_REASON_AFTER = 30.0  # seconds for which a stored reason stays, unless its code changes
-REWRITE_SHORTFALL_AFTER = 2.0  # shorter, because a ResourceQuota's shortfall goes stale
+REWRITE_SHORTFALL_AFTER = 2.0  # shorter, because a shortfall of quota or of pods goes stale
 LONGEST_WITHDRAWAL = 60.0  # seconds of backoff, at most, after a gang could not start whole
 # An expected start is written again once it moves by this many seconds, and by this part of the
 # remaining wait.
@@ -86,7 +86,7 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
         return actions.Finish(outcome)
     wanted_back = observed.eviction or info.evicted or not info.active
     keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
-    if wanted_back and keeps_pods:
+    if wanted_back and keeps_pods and rules_for(info).must_stop(job, observed.pods):
         return actions.Stop()
     if not (job.leaves_pods and keeps_pods):
         return actions.Wait()
@@ -156,7 +156,7 @@ def _set_reason(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Ac
     if reason is None or reason == info.reason:
         return actions.Wait()
     if info.reason and _are_same_kind(info.reason.code, reason.code):
-        brief = reason.code is WaitCode.RESOURCE_QUOTA
+        brief = reason.code in (WaitCode.RESOURCE_QUOTA, WaitCode.INCOMPLETE)
         due = info.explained_at + (REWRITE_SHORTFALL_AFTER if brief else REWRITE_REASON_AFTER)
         if now < due:
             return actions.Wait(due)
@@ -169,12 +169,12 @@ def _are_same_kind(old: WaitCode, new: WaitCode) -> bool:
 
 
 def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: float) -> Action:
-    job = observed.job
-    if job and job.run_state is RunState.RUNNING:
-        can_force = rules_for(info).can_delete_pods() and observed.pods.any_staying
+    job, rules = observed.job, rules_for(info)
+    if job and rules.must_stop(job, observed.pods):
+        can_force = rules.can_delete_pods() and observed.pods.any_staying
         by_force = observed.unwritable and can_force
         return actions.DeletePods() if by_force else actions.Stop()
-    if observed.pods.total:
+    if rules.pods_to_leave(observed.pods):
         return actions.Wait()
     if job is None and info.deleting:
         return actions.RemoveFinalizer() if info.has_finalizer else actions.Wait()

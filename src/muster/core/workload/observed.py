@@ -59,6 +59,10 @@ class JobInfo(Struct, frozen=True):
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
     independent_pods: bool = False  # the others can go on while one is missing
     cause: Cause | None = None  # why it failed, if the job itself says
+    # Of a job that is made of pods:
+    starts_singly: bool = False  # each pod is let through as it comes
+    irreplaceable: bool = False  # it ends if its pod is deleted
+    lacks_pods: bool = False  # it is charged for pods that somebody has yet to create or replace
 
     @property
     def final_outcome(self) -> Outcome | None:
@@ -82,6 +86,8 @@ class PodSummary(Struct, frozen=True):
     refused_on: frozenset[str] = frozenset()  # the nodes to which such pods are pinned
     lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
     startup: Startup = Startup()
+    ungated: Counts = {}  # the live ones that are past muster's gate
+    any_ungated_staying: bool = False
 
     @property
     def total(self) -> int:

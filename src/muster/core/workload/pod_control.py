@@ -7,7 +7,7 @@ from muster.core.model.gang import Counts, PodControl
 from muster.core.workload import actions
 from muster.core.workload.actions import Action
 from muster.core.workload.info import WorkloadInfo
-from muster.core.workload.observed import Drift, JobInfo, Observed, RunState
+from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, RunState
 
 
 class ControlRules(Protocol):
@@ -31,8 +31,16 @@ class ControlRules(Protocol):
     def may_have_unseen_pods(self, job: JobInfo) -> bool:
         """Of a job that has ended: whether the pod informer may lag behind its last pods."""
 
+    def must_stop(self, job: JobInfo, pods: PodSummary) -> bool:
+        """Of a job that has to give back its room: whether `Stop` has yet to be carried out."""
+        return job.run_state is RunState.RUNNING
 
-class _Managed:
+    def pods_to_leave(self, pods: PodSummary) -> int:
+        """How many pods have to go before an evicted job's quota is free."""
+        return pods.total
+
+
+class _Managed(ControlRules):
     """Muster creates the pods, and only as many as the admission allows."""
 
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
@@ -52,13 +60,7 @@ class _Managed:
         # use their quota without asking the scheduler.
         if (trimmed := admission.trimmed(info.gang)) != admission:
             return actions.Admit(trimmed)
-        if _has_surplus(observed, job.needs):
-            return None
-        if job.drift is Drift.SIZE:
-            # `reclaimablePods` is subtracted from the spec's counts, so it is cleared first.
-            counts = info.original_counts
-            return actions.Resize(counts) if counts else actions.UpdateSpec()
-        return actions.Resize(job.needs) if job.needs != info.gang.counts else None
+        return None if _has_surplus(observed, job.needs) else _follow_size(job, info)
 
     def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
         return None if _has_surplus(observed, job.needs) else observed.lost_nodes
@@ -70,7 +72,7 @@ class _Managed:
         return False
 
 
-class _Suspended:
+class _Suspended(ControlRules):
     """Another controller creates the pods, for as long as the job is not suspended."""
 
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
@@ -126,10 +128,52 @@ class _Gated(_Suspended):
         return observed.lost_nodes if needs_a_node else None
 
 
+class _Composed(_Gated):
+    """Nothing holds back its pods but their gates, so the charge follows the pods as they come.
+
+    Its gated pods use nothing. They stay through an eviction, and wait for the next admission.
+    """
+
+    def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
+        return False
+
+    def resize(
+        self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
+    ) -> Action | None:
+        ungated = observed.pods.ungated
+        if assumed := observed.assumed_admission:
+            return None if _exceeds(ungated, assumed.counts(info.gang)) else actions.Admit(assumed)
+        is_in_step = job.drift is not Drift.SIZE and job.needs == info.gang.counts
+        if is_in_step or _exceeds(ungated, job.needs):
+            return None
+        # Before it grows, so that it asks the scheduler for the quota that it had given back.
+        may_grow = job.drift is Drift.SIZE or _exceeds(job.needs, info.gang.counts)
+        if may_grow and (trimmed := admission.trimmed(info.gang)) != admission:
+            return actions.Admit(trimmed)
+        return _follow_size(job, info)
+
+    def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
+        is_at_stake = job.irreplaceable and not observed.pods.gated
+        return None if is_at_stake else super().blocking_nodes(observed, job)
+
+    def can_delete_pods(self) -> bool:
+        return True
+
+    def may_have_unseen_pods(self, job: JobInfo) -> bool:
+        return False
+
+    def must_stop(self, job: JobInfo, pods: PodSummary) -> bool:
+        return pods.any_ungated_staying
+
+    def pods_to_leave(self, pods: PodSummary) -> int:
+        return pods.total - pods.gated
+
+
 _RULES: dict[PodControl, ControlRules] = {
     PodControl.MANAGED: _Managed(),
     PodControl.SUSPENDED: _Suspended(),
     PodControl.GATED: _Gated(),
+    PodControl.COMPOSED: _Composed(),
 }
 
 
@@ -138,7 +182,19 @@ def rules_for(info: WorkloadInfo) -> ControlRules:
 
 
 def _has_surplus(observed: Observed, wanted: Counts) -> bool:
-    return any(count > wanted.get(role, 0) for role, count in observed.pods.live.items())
+    return _exceeds(observed.pods.live, wanted)
+
+
+def _exceeds(counts: Counts, wanted: Counts) -> bool:
+    return any(count > wanted.get(role, 0) for role, count in counts.items())
+
+
+def _follow_size(job: JobInfo, info: WorkloadInfo) -> Action | None:
+    if job.drift is Drift.SIZE:
+        # `reclaimablePods` is subtracted from the spec's counts, so it is cleared first.
+        counts = info.original_counts
+        return actions.Resize(counts) if counts else actions.UpdateSpec()
+    return actions.Resize(job.needs) if job.needs != info.gang.counts else None
 
 
 def _shrink(observed: Observed, job: JobInfo, counts: Counts) -> Action | None:

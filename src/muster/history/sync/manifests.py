@@ -75,6 +75,8 @@ class Manifests:
 
 async def _read(client: Client, job: GenericJob) -> bytes | None:
     """None if the job is gone, even if another has its name."""
+    if job.reference().uid != job.metadata.uid:  # a group of pods has no manifest
+        return None
     with contextlib.suppress(NotFound):
         body = bytes(await client.get(resource_of(type(job)), key_of(job), msgspec.Raw))
         found = reader(Object)(body)

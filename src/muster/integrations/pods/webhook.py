@@ -104,8 +104,6 @@ def mutate(request: Request[Submitted], new: NewPod, hooks: Sequence[PodHook]) -
     labels |= {**claim.labels, kueue.MANAGED: "true"}
     annotations |= {**claim.annotations, keys.SUBMITTED_BY: request.user_info.username}
     _name_default_queue(labels, annotations, new.queues)
-    if claim.finalizer and kueue.SUSPENDING_PARENT not in annotations:
-        finalizers = [*dict.fromkeys([*finalizers, kueue.MANAGED])]
     spec = {k: v for k, v in (submitted.spec | dict(claim.spec)).items() if v is not None}
     spec = with_gate(with_node_as_affinity(spec), kueue.ADMISSION_GATE)
     annotations.setdefault(kueue.ROLE_HASH, role_hash(spec))

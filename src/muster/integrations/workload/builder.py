@@ -68,11 +68,11 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
-def create(job: GenericJob, defaults: PodDefaults, submitter: str = "") -> Json:
+def create(job: GenericJob, defaults: PodDefaults, submitter: str = "", name: str = "") -> Json:
     """The manifest of a new Workload for the job."""
     meta, workload = job.metadata, desired(job, defaults)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
-    annotations = {keys.SUBMITTED: submitted}
+    annotations = {keys.SUBMITTED: submitted, **job.workload_annotations()}
     if submitter:
         annotations[keys.SUBMITTED_BY] = submitter
     if ignored := job.ignored_fields():
@@ -81,12 +81,11 @@ def create(job: GenericJob, defaults: PodDefaults, submitter: str = "") -> Json:
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
         "metadata": Meta(
-            kueue.workload_name(job),
+            name or job.workload_name(),
             meta.namespace,
             labels={kueue.JOB_UID: meta.uid},
             annotations=workload.metadata.annotations | annotations,
-            # It does not block the job's deletion, which must work while muster is down.
-            owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
+            owner_references=job.workload_owners(),
             finalizers=(kueue.FINALIZER,),
         ),
         "spec": workload.spec,
@@ -106,9 +105,13 @@ def job_info(
     running = rules_for(info).is_running(found, info)
     changed = drift(want, workload, job.POD_CONTROL, running=running)
     is_managed = job.POD_CONTROL is PodControl.MANAGED
-    if is_managed and running and not want.spec.pod_sets:  # it cannot grow while invalid
+    is_resized = is_managed or job.POD_CONTROL is PodControl.COMPOSED
+    is_invalid = not want.spec.pod_sets or (
+        not is_managed and keys.INVALID in want.metadata.annotations
+    )
+    if is_resized and running and is_invalid:  # it cannot grow while invalid
         needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
-        changed = Drift.SHAPE if _has_other_pods(job, workload) else changed
+        changed = Drift.SHAPE if is_managed and _has_other_pods(job, workload) else changed
     return msgspec.structs.replace(found, needs=needs, drift=changed)
 
 
@@ -119,6 +122,10 @@ def drift(want: Workload, have: Workload, control: PodControl, *, running: bool)
     """
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
+    is_composed = control is PodControl.COMPOSED
+    if is_composed and running and _shape(want, running=False) != _shape(have, running=False):
+        # Its roles come and go with its pods, but none that it may not have.
+        return Drift.NONE if keys.INVALID in want.metadata.annotations else Drift.SIZE
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE

@@ -16,6 +16,7 @@ from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import counted_as, read_eviction_reason
 from muster.api.kueue.workload import RequeueState, SchedulingStats, Workload
+from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
@@ -24,7 +25,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
-from muster.integrations.workload.roles import as_started, is_sure_to_run, read_roles
+from muster.integrations.workload.roles import as_composed, as_started, is_sure_to_run, read_roles
 
 PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
 _TIMEOUTS = (EvictionReason.NOT_READY, EvictionReason.REQUEUED)
@@ -55,6 +56,11 @@ def read_workload(
     if job and admission and control is PodControl.GATED:
         roles = as_started(roles, job, has_been_whole=readiness is not Readiness.STARTING)
         count_limits = {role: 0 for role, pod in expected.items() if pod.is_refused} or None
+    if job and admission and control is PodControl.COMPOSED:
+        goes_on = readiness is not Readiness.STARTING and job.has_independent_pods()
+        roles = as_composed(roles, None if goes_on else admission)
+    if job and (own_reason := job.wait_reason()):
+        problems.append(own_reason)
     value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -71,7 +77,8 @@ def read_workload(
         preemptable=not job or meta.annotations.get(keys.PREEMPTABLE) != "false",
         control=control,
         avoid_nodes=frozenset(muster.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
-        unpinned=muster.withdrawals >= PINNED_TRIES and bool(muster.unbound_on),
+        unpinned=(muster.withdrawals >= PINNED_TRIES and bool(muster.unbound_on))
+        or bool(job and job.is_irreplaceable()),
         run_time=read_run_time(workload),
         count_limits=count_limits,
         boost=value - granted,
@@ -92,6 +99,7 @@ def read_workload(
         checkpoint_at=_checkpoint(job or workload),
         readiness=readiness,
         readiness_since=_since(conditions.get("PodsReady")),
+        awaits_replacements=REPLACEMENTS in true,
         evicted=reason,
         evicted_at=evicted_at,
         finished="Finished" in true,

@@ -14,7 +14,6 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.attempts import KEPT_ATTEMPTS, Attempt, FirstFailure
 from muster.core.lifecycle.state import FaultKind, Incident, ReplicaId, usual_cause
 from muster.core.model.causes import Cause
-from muster.core.model.gang import PodControl
 from muster.core.workload.observed import RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -73,7 +72,7 @@ def _failed_in_last(
 ) -> list[tuple[Pod, FirstFailure]]:
     number = attempts[-1].number
     # Behind a gate, only a pod from before an upgrade has no number, and it is not of a later one.
-    is_stamped = job.pod_control() is PodControl.GATED and len(attempts) > 1
+    is_stamped = job.pod_control().gates_pods and len(attempts) > 1
     found = ((pod, failures.failure(job, pod, number)) for pod in pods)
     return [
         (pod, failure)

@@ -16,7 +16,7 @@ from muster.api.podspec.requests import check_requests
 from muster.api.podspec.shape import ExpectedPod, PodShape
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Toleration
-from muster.core.model.gang import PodControl, Role
+from muster.core.model.gang import PodControl, QuotaUsage, Role
 from muster.core.model.queues import is_listed
 from muster.core.model.ranks import ByRank
 from muster.core.model.resources import PODS, Resources
@@ -48,6 +48,7 @@ def read_roles(
     namespace, roles, problems = workload.metadata.namespace, [], []
     reclaimable = {each.name: each.count for each in workload.status.reclaimable_pods}
     assignments = {each.role: each for each in admission.assignments} if admission else {}
+    is_composed = job is not None and job.POD_CONTROL is PodControl.COMPOSED
     for pod_set in workload.spec.pod_sets:
         pod, ended = expected.get(pod_set.name, ExpectedPod()), reclaimable.get(pod_set.name, 0)
         count, minimum = max(pod_set.count - ended, 0), pod_set.min_count
@@ -71,7 +72,9 @@ def read_roles(
             role = replace(role, constraints=replace(role.constraints, gpu_flavor=flavor))
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
-        if job and job.POD_CONTROL is PodControl.MANAGED and minimum:
+        if is_composed:  # its pods exist, so the ResourceQuotas count them already
+            role = replace(role, quota_usage=QuotaUsage())
+        if job and (is_composed or job.POD_CONTROL is PodControl.MANAGED) and minimum:
             minimum = max(minimum - ended, 0)  # pods that have ended count towards its minimum
         roles.append(replace(role, name=pod_set.name, count=count, min_count=minimum))
     answers = (pod.reason for pod in expected.values() if pod.reason)
@@ -93,6 +96,12 @@ def as_started(
         )
         for r in roles
     )
+
+
+def as_composed(roles: tuple[Role, ...], to_keep: Admission | None) -> tuple[Role, ...]:
+    """The roles of an admitted job that is made of pods. It is never evicted for want of more."""
+    admitted = {each.role: each.count for each in to_keep.assignments} if to_keep else {}
+    return tuple(replace(r, min_count=min(r.minimum, admitted.get(r.name, 0))) for r in roles)
 
 
 def is_sure_to_run(workload: Workload, expected: Mapping[str, ExpectedPod]) -> bool:

@@ -1,0 +1,31 @@
+"""When a pod loses the finalizer that keeps it as the record of how it ended."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.podspec.pod_info import role_of
+from muster.integrations.composed.headcount import has_succeeded
+from muster.integrations.composed.job import ComposedJob
+
+AWAIT_REPLACEMENT = 300.0  # seconds for which a deleted pod keeps its group in being
+
+
+def release_times(job: ComposedJob) -> Iterator[tuple[float, Pod]]:
+    """For the pods of a job that has not finished. One that has succeeded counts until then."""
+    heads = job.headcount()
+    vacant = heads.counts - Counter(map(role_of, heads.members))
+    for pod in reversed(job.pods):
+        meta = pod.metadata
+        if pod.spec.is_gated or not job.keeps_pods():
+            yield (0.0 if meta.deleting or pod.ended else math.inf), pod
+        elif pod.live or has_succeeded(pod):
+            yield math.inf, pod
+        elif vacant[role_of(pod)] <= 0:  # it has been replaced
+            yield 0.0, pod
+        else:
+            vacant[role_of(pod)] -= 1
+            deleted_at = seconds(meta.deletion_timestamp) if meta.deleting else math.inf
+            yield deleted_at + AWAIT_REPLACEMENT, pod
