@@ -14,7 +14,7 @@ async def test_the_rank_that_raised_first_is_named_though_it_exits_last(muster, 
         if [ $MUSTER_ATTEMPT$JOB_COMPLETION_INDEX != 11 ]; then
             {gate(muster.folder / "raised")}; {TRACEBACK}; exit 1
         fi
-        {TRACEBACK}; touch {muster.folder / "raised"}; {gate(muster.folder / "peer-failed")}; exit 1
+        {TRACEBACK}; {gate(muster.folder / "peer-failed")}; exit 1
     """
     ranks = {"completionMode": "Indexed", "completions": 2, "parallelism": 2}
     ranks |= {"backoffLimit": 2, "backoffLimitPerIndex": 0}
@@ -24,6 +24,10 @@ async def test_the_rank_that_raised_first_is_named_though_it_exits_last(muster, 
     main["env"] = [{"name": "MUSTER_ATTEMPT", "valueFrom": attempt}]
 
     await muster.ok("run", "--detach", "-f", muster.manifest(manifest))
+    # A line gets its time when the node reads it, which may be a while after it was printed.
+    follower = await muster.start("logs", "gang", "--follow")
+    await follower.shows("Traceback")
+    (muster.folder / "raised").touch()
     await kubectl.until("Job", "gang", lambda found: found["status"].get("failed"))
     (muster.folder / "peer-failed").touch()
     await kubectl.workload("gang", lambda found: condition(found, "Finished"))

@@ -56,6 +56,19 @@ def jobs_of(way):
     return {(kind, each["metadata"]["name"]): each for kind, each in every}
 
 
+async def until_no_diff(kubectl, *flags):
+    """Kubectl reads each object twice, so a status that is written meanwhile shows too."""
+    failures = []
+
+    async def is_clean():
+        try:
+            return await kubectl.run("diff", *flags, check=True) == ""
+        except AssertionError as failure:
+            failures.append(failure)
+
+    await until(is_clean, lambda: f"an empty diff: {failures[-1]}")
+
+
 async def test_applying_a_manifest_again_changes_nothing(
     muster, kubectl, kubelets, become, tmp_path
 ):
@@ -78,7 +91,7 @@ async def test_applying_a_manifest_again_changes_nothing(
         _, (verb, *flags) = WAYS[way]
         flags += ["-f", tmp_path / way]
         if verb == "apply":
-            await kubectl.run("diff", *flags, f"--kubeconfig={tenant}", check=True)
+            await until_no_diff(kubectl, *flags, f"--kubeconfig={tenant}")
         await kubectl.run(verb, *flags, f"--kubeconfig={tenant}", check=True)
         await kubectl.run(verb, *flags, check=True)  # as an admin
 

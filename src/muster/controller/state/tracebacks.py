@@ -13,7 +13,7 @@ from muster.kube.errors import KubeError
 from muster.kube.resource import PODS
 
 MOST_PODS = 32  # of one job, whose logs are read: the first to have been reported
-TIMEOUT = 3.0  # seconds for all of them
+TIMEOUT = 10.0  # seconds for all of them
 _LAST_LINES = {"timestamps": "true", "tailLines": "200", "limitBytes": str(2**17)}
 
 
@@ -36,7 +36,7 @@ class Tracebacks:
         return unread[: max(MOST_PODS - len(rivals) + len(unread), 0)] if len(rivals) > 1 else []
 
     async def read(self, pods: Sequence[Pod]) -> None:
-        """A log that cannot be read at once is no evidence."""
+        """A log that cannot be read in time is no evidence."""
         self.raised_at |= {pod.metadata.uid: None for pod in pods}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(TIMEOUT):
