@@ -167,6 +167,17 @@ class StandIn:
         self._task(task).update(fields)
         return {"updated": 1}
 
+    def tasks_edit(self, task, force=False, **fields):
+        if not force and self._task(task)["status"] != "created":
+            raise Refusal(110)
+        return self.tasks_update(task, **fields)
+
+    def tasks_edit_hyper_params(self, task, hyperparams):
+        sections = self._task(task).setdefault("hyperparams", {})
+        for item in hyperparams:
+            sections.setdefault(item["section"], {})[item["name"]] = item
+        return {"updated": 1}
+
     def tasks_edit_runtime(self, task, **_):
         return {"updated": int(bool(self._task(task)))}
 

@@ -11,6 +11,7 @@ from muster.controller.runtime.session import LeaderSession
 from muster.controller.state import discovery
 from muster.controller.state.dry_runs import DryRuns
 from muster.controller.state.informers import Informers
+from muster.controller.state.manager import Manager
 from muster.controller.state.node_pools import NodePools
 from muster.controller.state.quarantine import Quarantine
 from muster.core.scheduler.errors import SchedulingError
@@ -70,7 +71,7 @@ class Leader:
                 tasks.create_task(node_pools.follow(self.session.set_node_pools))
                 for watch in watches:
                     tasks.create_task(watch.follow())
-                cluster = _cluster_for_bridge(client, informers)
+                cluster = _cluster_for_bridge(self.session.manager)
                 tasks.create_task(
                     clearml_service.serve(self._settings.clearml, self._clearml, cluster)
                 )
@@ -80,9 +81,15 @@ class Leader:
             self.session = None
 
 
-def _cluster_for_bridge(client: Client, informers: Informers) -> ClusterClient:
-    pods_of, workload_of = informers.pods_by_job.__getitem__, informers.workloads_by_job.first
-    return ClusterClient(client, informers.of(batch.Job), pods_of, workload_of)
+def _cluster_for_bridge(manager: Manager) -> ClusterClient:
+    informers = manager.informers
+    return ClusterClient(
+        manager.client,
+        informers.of(batch.Job),
+        informers.pods_by_job.__getitem__,
+        informers.workloads_by_job.first,
+        lambda: manager.workloads.scheduler.cache.config,
+    )
 
 
 def _uids(error: BaseException) -> set[str]:

@@ -51,6 +51,7 @@ class Route(Struct, frozen=True):
     namespace: str
     local_queue: str
     template: PodTemplate
+    is_services: bool = False
 
 
 class AgentConfig(Struct, frozen=True):
@@ -101,6 +102,7 @@ def render_job(
     route: Route,
     settings: Surroundings,
     disruptions: int = 0,
+    more_labels: dict[str, str] | None = None,
 ) -> tuple[Json, list[str]]:
     """The Job for a task, and the docker arguments that have no effect. May raise `BadField`."""
     if task.flaw:
@@ -109,7 +111,7 @@ def render_job(
     image, _, inline = (task.container.image or "").strip().partition(" ")
     arguments = task.container.arguments or ("" if image else settings.default_arguments)
     options = read_arguments(f"{inline} {arguments}" if inline else arguments)
-    labels = _labels(task, queue_id, route)
+    labels = _labels(task, queue_id, route) | (more_labels or {})
     annotations = {
         keys.CLEARML_TASK_NAME: task.name[:253],
         keys.CLEARML_QUEUE_ID: queue_id,

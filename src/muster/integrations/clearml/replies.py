@@ -69,6 +69,10 @@ class _Tasks(Struct):
     tasks: list[Raw]
 
 
+class _Runtime(Struct):
+    runtime: dict[str, Raw] | None = None
+
+
 class _Login(Struct):
     token: str
 
@@ -135,6 +139,12 @@ def read_entries(data: bytes) -> tuple[list[Entry], int]:
 
 def read_tasks(data: bytes) -> list[Task]:
     return [_within_limits(_read_task(each)) for each in _decode(data, _Tasks).tasks]
+
+
+def read_runtime(data: bytes) -> dict[str, Raw]:
+    """The runtime properties of the one task that was asked for, undecoded."""
+    tasks = _decode(data, _Tasks).tasks
+    return (_decode(tasks[0], _Runtime).runtime if tasks else None) or {}
 
 
 def _read_task(body: Raw) -> Task:

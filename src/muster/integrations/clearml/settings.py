@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Model
 from muster.api.kueue import constants as kueue
+from muster.integrations.clearml import services
 from muster.integrations.clearml.job import AgentConfig, Route
 from muster.integrations.clearml.next_action import Timeouts
+from muster.integrations.clearml.sessions import SessionSettings
 from muster.integrations.clearml.template import PodTemplate
 
 DEFAULT_IMAGE = "python:3.12"
@@ -23,6 +25,7 @@ class QueueSettings(Model):
     namespace: str = ""
     local_queue: str = ""
     template: str = ""
+    services: bool | None = None  # if None, whether it has ClearML's name for a services queue
 
     def route(self, template: PodTemplate) -> Route:
         """Where this queue's tasks run. The template supplies what the settings leave out."""
@@ -36,7 +39,10 @@ class QueueSettings(Model):
                     f"ClearML queue {self.name!r}: the {what} is {name!r}; write lower-case"
                     " letters, digits and hyphens"
                 )
-        return Route(self.name, namespace, local_queue, template)
+        is_services = self.name == services.NAME if self.services is None else self.services
+        if is_services and not self.template:
+            template = services.without_resources(template)
+        return Route(self.name, namespace, local_queue, template, is_services)
 
 
 class ClearmlSettings(Model):
@@ -49,6 +55,7 @@ class ClearmlSettings(Model):
     abort_timeout: str = "1m"
     image_timeout: str = "30s"
     keep_jobs_for: str = "1h"
+    sessions: SessionSettings = field(default_factory=SessionSettings)
 
     def keep_for(self) -> float:
         return parse_duration(self.keep_jobs_for, "clearml.keepJobsFor")
@@ -80,6 +87,7 @@ class BridgeConfig(Struct, frozen=True):
     default_image: str
     existing_secret: str
     agent_config: AgentConfig
+    sessions: SessionSettings
 
 
 def queue_from_flag(text: str) -> QueueSettings:

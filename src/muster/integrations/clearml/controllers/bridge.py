@@ -20,6 +20,7 @@ from muster.integrations.clearml.controllers.client import (
     Unavailable,
 )
 from muster.integrations.clearml.controllers.cluster import ClusterClient
+from muster.integrations.clearml.controllers.gateway import Gateway
 from muster.integrations.clearml.controllers.job_creator import JobCreator
 from muster.integrations.clearml.next_action import Action, ObservedTask, Timeouts
 from muster.integrations.clearml.task import DEVELOPMENT, FIELDS, STOPPING, Entry, Task
@@ -41,12 +42,14 @@ class Bridge:
     def __init__(
         self,
         creators: Sequence[JobCreator],
+        gateway: Gateway,
         cluster: ClusterClient,
         clearml: ClearmlClient,
         timeouts: Timeouts,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._creators = creators
+        self._gateway = gateway
         self._cluster = cluster
         self._clearml = clearml
         self._timeouts = timeouts
@@ -98,6 +101,8 @@ class Bridge:
             for job, run in runs
             if await self._is_followed(job, run, creators[route_of(job)], entries)
         ]
+        for job, run in runs:
+            await self._log_errors(run.entry.task, self._gateway.expose(job))
         due, new = self._due_runs(runs, entries), self._new_entries(entries, busy, abandoned)
         tasks = await self._clearml.tasks([run.entry.task for _, run in due])
         tasks |= await self._clearml.tasks([entry.task for _, entry in new], FIELDS)
@@ -250,6 +255,7 @@ class Bridge:
             case next_action.AllowRestart():
                 await self._cluster.allow_restart(job)
             case next_action.CloseJob():
+                await self._gateway.release_port(job)
                 await self._cluster.close(job, action, self._clock())
                 log.info("ClearML task %s: %s", task, action.text.partition("\n")[0])
         return True

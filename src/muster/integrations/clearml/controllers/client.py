@@ -6,7 +6,7 @@ import contextlib
 import logging
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self, TypeVar
 
 import aiohttp
@@ -158,6 +158,18 @@ class ClearmlClient:
 
     async def set_system_tags(self, task: str, tags: Sequence[str]) -> None:
         await self._call("tasks.update", task=task, system_tags=tags)
+
+    async def set_properties(self, task: str, properties: Mapping[str, str]) -> None:
+        items = [{"section": "properties", "name": n, "value": v} for n, v in properties.items()]
+        await self._call("tasks.edit_hyper_params", task=task, hyperparams=items)
+
+    async def update_runtime(self, task: str, properties: Mapping[str, str]) -> None:
+        """Only for a task that has no agent: before API 2.34, a write replaces them all."""
+        data = await self._call(
+            "tasks.get_all", id=[task], only_fields=["runtime"], search_hidden=True
+        )
+        runtime = {**_read(replies.read_runtime, data), **properties}
+        await self._call("tasks.edit", task=task, runtime=runtime, force=True)
 
     async def log(self, task: str, message: str) -> None:
         event = {

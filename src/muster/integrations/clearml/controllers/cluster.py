@@ -1,4 +1,4 @@
-"""The bridge's reads and writes in Kubernetes: its Jobs, their pods, and their Secret."""
+"""The bridge's reads and writes in Kubernetes: its Jobs, and their pods, Secret and Services."""
 
 import asyncio
 import contextlib
@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection
 
 from muster import keys
 from muster.api.k8s.crd import MANAGED_BY
-from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.meta import Json, Meta, Object
 from muster.api.k8s.patch import Patch, conditional, with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
+from muster.core.model.queues import QueueConfig
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.next_action import CloseJob
@@ -17,7 +18,7 @@ from muster.integrations.clearml.task_run import TaskRun, is_genuine, read_run
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.informer import Informer, key_of, version_of
-from muster.kube.resource import PODS, SECRETS, Key
+from muster.kube.resource import PODS, SECRETS, SERVICES, Key
 
 
 def _origin(job: batch.Job) -> str | None:
@@ -33,7 +34,9 @@ class ClusterClient:
         jobs: Informer[batch.Job],
         pods_of: Callable[[str], Collection[Pod]],
         workload_of: Callable[[str], Workload | None],
+        queue_config: Callable[[], QueueConfig] = QueueConfig,
     ) -> None:
+        self.queue_config = queue_config
         self._client = client
         self._jobs = jobs
         self._pods_of = pods_of
@@ -88,6 +91,23 @@ class ClusterClient:
             meta = (await self._client.get(SECRETS, Key(namespace, name), Object)).metadata
             if MANAGED_BY.items() <= meta.labels.items():
                 await self._client.delete(SECRETS, Key(namespace, name), uid=meta.uid)
+
+    async def ensure_service(self, job: batch.Job, body: Json) -> None:
+        """It is read first, because a second create is refused for its port, not for its name."""
+        if await self._service_of(job) is None:
+            await self._client.create(SERVICES, job.metadata.namespace, body)
+
+    async def delete_service(self, job: batch.Job) -> None:
+        if service := await self._service_of(job):
+            with contextlib.suppress(NotFound):
+                await self._client.delete(SERVICES, key_of(job), uid=service.uid)
+
+    async def _service_of(self, job: batch.Job) -> Meta | None:
+        try:
+            meta = (await self._client.get(SERVICES, key_of(job), Object)).metadata
+        except NotFound:
+            return None
+        return meta if meta.controller and meta.controller.uid == job.metadata.uid else None
 
     async def set_finalizer(self, job: batch.Job, *, present: bool) -> None:
         await self._patch(job, with_finalizer(job, keys.CLEARML_FINALIZER, present=present))

@@ -32,6 +32,7 @@ def load(
 ) -> BridgeConfig | None:
     """None if no queue is named. Flags override the settings, whose paths are under `folder`."""
     settings.keep_for()  # checked here, since old Jobs are cleaned up even with no queue
+    settings.sessions.check()
     queues = settings.queues_with(queue_flags)
     if not queues:
         if template_flag:
@@ -53,6 +54,7 @@ def load(
         settings.default_image or agent.image or DEFAULT_IMAGE,
         settings.existing_secret,
         agent,
+        settings.sessions,
     )
 
 

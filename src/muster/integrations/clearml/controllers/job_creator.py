@@ -10,18 +10,21 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import seconds
 from muster.integrations.batch import job as batch
+from muster.integrations.clearml import services
 from muster.integrations.clearml.controllers.client import CallFailed, ClearmlClient, Refused
 from muster.integrations.clearml.controllers.cluster import ClusterClient
 from muster.integrations.clearml.controllers.credentials import Credentials
+from muster.integrations.clearml.controllers.gateway import Gateway, NoRoom
 from muster.integrations.clearml.job import Route, Surroundings, render_job
 from muster.integrations.clearml.task import Entry, Task
-from muster.integrations.clearml.task_run import disruptions_before
+from muster.integrations.clearml.task_run import disruptions_before, entry_of, is_open, route_of
 from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
 
 log = logging.getLogger(__name__)
 
 CHECK_AGAIN_AFTER = 60.0  # the Secret may have been deleted, or the namespace's rules changed
 TRY_AGAIN_AFTER = 5.0
+LOOK_FOR_ROOM_EVERY = 2.0
 UNRUNNABLE = "muster: it cannot be run"
 
 
@@ -31,14 +34,18 @@ class JobCreator:
     def __init__(
         self,
         route: Route,
+        routes: Sequence[Route],
         surroundings: Surroundings,
         credentials: Credentials,
+        gateway: Gateway,
         cluster: ClusterClient,
         clearml: ClearmlClient,
     ) -> None:
         self.route = route
         self.queue_id = ""
         self.blocker = ""  # why it takes no tasks
+        self._routes = routes  # of all the queues that are served
+        self._gateway = gateway
         self._surroundings = surroundings
         self._credentials = credentials
         self._cluster = cluster
@@ -46,6 +53,7 @@ class JobCreator:
         self._checked_at = -math.inf
         self._find_at = -math.inf  # when to ask the server for its queue again
         self._postponed: dict[Entry, float] = {}  # until when. Their tasks already show why
+        self._warned: set[Entry] = set()  # of the docker arguments that have no effect
 
     async def prepare(self) -> None:
         """Find the queue, and check by a dry run that its Jobs can be created at all."""
@@ -80,6 +88,7 @@ class JobCreator:
         """Leave out the postponed entries, so that they do not hold up those behind them."""
         now = time.monotonic()
         self._postponed = {e: self._postponed[e] for e in entries if e in self._postponed}
+        self._warned.intersection_update(entries)
         return [entry for entry in entries if self._postponed.get(entry, now) <= now]
 
     def postpone(self, entry: Entry, pause: float = TRY_AGAIN_AFTER) -> None:
@@ -92,15 +101,22 @@ class JobCreator:
             self.postpone(entry, math.inf)
             return False
         try:
+            self._require_room(task)
+            labels, lost = await self._gateway.assign_port(task), _disruptions(earlier)
             job, ignored = render_job(
-                task, entry, self.queue_id, self.route, self._surroundings, _disruptions(earlier)
+                task, entry, self.queue_id, self.route, self._surroundings, lost, labels
             )
             # Logged before the create, so that a crash repeats the warning and does not lose it.
-            if ignored and entry not in self._postponed:
+            if ignored and entry not in self._warned:
+                self._warned.add(entry)
                 text = f"these docker arguments have no effect: {', '.join(dict.fromkeys(ignored))}"
                 with contextlib.suppress(CallFailed):  # the server's log may be down by itself
                     await self._clearml.log(task.id, text)
             await self._cluster.create(self.route.namespace, job)
+        except NoRoom as why:
+            await self._set_message(task, str(why))
+            # All that wait are tried at the same moments, and so in the order of their queue.
+            self.postpone(entry, LOOK_FOR_ROOM_EVERY - time.monotonic() % LOOK_FOR_ROOM_EVERY)
         except (BadField, Invalid) as error:
             await self._clearml.set_status(task.id, "failed", UNRUNNABLE, str(error)[:600])
         except Conflict:
@@ -113,6 +129,15 @@ class JobCreator:
         else:
             return True
         return False
+
+    def _require_room(self, task: Task) -> None:
+        if not self.route.is_services:
+            return
+        place = self.route.queue, self.route.namespace
+        jobs = (job for job in self._cluster.jobs() if is_open(job) and route_of(job) == place)
+        most = services.most_at_once(self.route, self._routes, self._cluster.queue_config())
+        if why := services.why_it_waits(task, {entry_of(job).task for job in jobs}, most):
+            raise NoRoom(why)
 
     async def _find_queue(self) -> str:
         if time.monotonic() < self._find_at:

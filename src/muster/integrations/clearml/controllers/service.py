@@ -10,6 +10,7 @@ from muster.integrations.clearml.controllers.client import ClearmlClient
 from muster.integrations.clearml.controllers.cluster import ClusterClient
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.credentials import Credentials
+from muster.integrations.clearml.controllers.gateway import Gateway
 from muster.integrations.clearml.controllers.job_creator import JobCreator
 from muster.integrations.clearml.job import SECRET, Surroundings, agent_files
 from muster.integrations.clearml.settings import BridgeConfig, ClearmlSettings
@@ -33,10 +34,12 @@ def build_bridge(
         agent.force_pull,
     )
     credentials = Credentials(client, files, lends_token=not config.existing_secret)
+    gateway = Gateway(config.sessions, cluster, client)
     creators = [
-        JobCreator(route, surroundings, credentials, cluster, client) for route in config.routes
+        JobCreator(route, config.routes, surroundings, credentials, gateway, cluster, client)
+        for route in config.routes
     ]
-    return Bridge(creators, cluster, client, config.timeouts)
+    return Bridge(creators, gateway, cluster, client, config.timeouts)
 
 
 async def serve(
