@@ -176,6 +176,9 @@ async def test_the_controllers_token_cannot_take_the_cluster(controller, kubectl
 
     token = manifest("v1", "Secret", "t", type="kubernetes.io/service-account-token")
     token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": "default"}
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "theirs"}
+    autoscaler = manifest("autoscaling/v2", "HorizontalPodAutoscaler", "a")
+    autoscaler["spec"] = {"scaleTargetRef": target, "maxReplicas": 1}
     secrets = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}
     spying = [hook["webhooks"][0] | {"rules": [secrets | {"operations": ["CREATE"]}]}]
     async with Client(kubeconfig.load([controller.kubeconfig])) as client:
@@ -191,6 +194,7 @@ async def test_the_controllers_token_cannot_take_the_cluster(controller, kubectl
                 "no pod's spec",
                 lambda: thief.patch("Pod", "ours", spec={"activeDeadlineSeconds": 9}),
             ),
+            ("resize only", lambda: thief.create(owned(autoscaler))),
             ("token", lambda: thief.create(owned(token))),
             ("only queued Jobs", lambda: thief.delete("Job", "plain")),
             ("certificates", lambda: thief.patch(hook["kind"], "muster-service", webhooks=spying)),

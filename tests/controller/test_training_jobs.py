@@ -131,7 +131,7 @@ async def test_scaling_adds_to_an_elastic_job_and_restarts_any_other(muster, kub
     assert {variables(pod)["NUM_PROCESSES"] for pod in await kubelets.running("fixed", 3)} == {"3"}
     assert kubelets.seen["elastic"] == 3
     assert await kubectl.get("Service", "elastic-worker-2")
-    assert "spec.elasticPolicy.metrics" in (await kubectl.event("FieldsIgnored"))["message"]
+    assert "spec.metrics[0].resource" in (await kubectl.event("FixtureRefused"))["message"]
 
 
 async def test_a_deadline_fails_it_with_nothing_else_happening(muster, kubectl, kubelets):

@@ -27,6 +27,7 @@ _NAMESPACED = {
         "ServiceAccount",
     ),
     "apps/v1": ("DaemonSet", "ReplicaSet"),
+    "autoscaling/v2": ("HorizontalPodAutoscaler",),
     "batch/v1": ("CronJob", "Job"),
     "coordination.k8s.io/v1": ("Lease",),
     "networking.k8s.io/v1": ("NetworkPolicy",),

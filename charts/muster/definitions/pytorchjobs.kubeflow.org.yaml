@@ -520,6 +520,11 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 2147483647
+                  metrics:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)
                   message: spec.elasticPolicy.minReplicas is above maxReplicas; lower it

@@ -443,6 +443,16 @@ spec:
       - CREATE
       - UPDATE
       - DELETE
+    - apiGroups:
+      - autoscaling
+      apiVersions:
+      - '*'
+      resources:
+      - horizontalpodautoscalers
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
   matchConditions:
   - name: applies
     expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
@@ -455,6 +465,9 @@ spec:
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
     message: muster asks for no service account's token
+    reason: Forbidden
+  - expression: '!(request.resource.resource == ''horizontalpodautoscalers'' && object != null) || object.spec.scaleTargetRef.kind == ''PyTorchJob'''
+    message: muster's autoscalers resize only PyTorchJobs
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -333,6 +333,14 @@ rules:
   - create
   - delete
 - apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - get
+  - create
+  - delete
+- apiGroups:
   - ''
   resources:
   - configmaps
@@ -343,6 +351,12 @@ rules:
   - networking.k8s.io
   resources:
   - networkpolicies
+  verbs:
+  - patch
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
   verbs:
   - patch
 - apiGroups:

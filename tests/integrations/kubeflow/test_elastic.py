@@ -92,3 +92,15 @@ def test_a_running_paddle_job_that_becomes_elastic_keeps_its_pods():
     status = {"muster": {"started": True, "shape": play.state.shape}}
     play.policy = read(elastic("PaddleJob") | {"status": status}).policy()
     assert play.run() == set()
+
+
+@pytest.mark.parametrize(
+    ("roles", "bounds"),
+    [({"Worker": 3}, [(2, 5)]), ({"Master": 1, "Worker": 3}, [(1, 4)]), ({"worker": 3}, [])],
+)
+def test_an_autoscaler_counts_workers_and_needs_the_field_that_scale_sets(roles, bounds):
+    job = read(elastic(roles=roles, maxReplicas=5, metrics=[{"type": "Pods"}]))
+    specs = [d.body["spec"] for d in job.dependents(None) if d.plural != "services"]
+
+    assert [(spec["minReplicas"], spec["maxReplicas"]) for spec in specs] == bounds
+    assert any("Worker.replicas" in doubt for doubt in job.doubts()) == (not bounds)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from cryptography.hazmat.primitives import serialization
@@ -10,7 +10,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from muster import keys
 from muster.api.k8s.meta import Meta, Object
-from muster.controller import logs
 from muster.integrations.managed.job import Dependent, ManagedJob
 from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
@@ -38,8 +37,9 @@ def is_leftover(meta: Meta, job: Object) -> bool:
 class Dependents:
     """These kinds have no informers, since muster is not allowed to list Secrets."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, emit: Callable[[ManagedJob, str, str], None]) -> None:
         self._client = client
+        self._emit = emit
 
     async def ensure(self, job: ManagedJob, running: Sequence[int]) -> None:
         dependents = await asyncio.to_thread(job.dependents, _ssh_keys) + job.discovery(running)
@@ -57,25 +57,26 @@ class Dependents:
         await self._ensure(job, dependent)
 
     async def remove(self, job: ManagedJob) -> None:
-        async def remove(dependent: Dependent) -> None:
-            resource, key = _address(job, dependent)
-            with contextlib.suppress(NotFound, Conflict):
-                meta = (await self._client.get(resource, key, Object)).metadata
-                if meta.controller and meta.controller.uid == job.metadata.uid:
-                    await self._client.delete(resource, key, uid=meta.uid)
-
         dependents = job.dependents(lambda: ("", ""))  # only their names are needed, so no keys
         dependents += job.discovery(())
-        await for_each_parallel((each for each in dependents if not each.outlasts), remove)
+        removed = (each for each in dependents if not each.outlasts)
+        await for_each_parallel(removed, partial(self._remove, job))
+
+    async def _remove(self, job: ManagedJob, dependent: Dependent) -> None:
+        resource, key = _address(job, dependent)
+        with contextlib.suppress(NotFound, Conflict):
+            meta = (await self._client.get(resource, key, Object)).metadata
+            if meta.controller and meta.controller.uid == job.metadata.uid:
+                await self._client.delete(resource, key, uid=meta.uid)
 
     async def _ensure_or_skip(self, job: ManagedJob, dependent: Dependent) -> None:
         try:
-            await self._ensure(job, dependent)
+            await (self._remove if dependent.unwanted else self._ensure)(job, dependent)
         except (Forbidden, Invalid, NameConflict) as refusal:
             if not dependent.optional:
                 raise
             text = f"it runs without its {dependent.body['kind']}: {refusal}"
-            logs.log_event(job, "FixtureRefused", text, warning=True)
+            self._emit(job, "FixtureRefused", text)
 
     async def _ensure(self, job: ManagedJob, dependent: Dependent) -> None:
         resource, key = _address(job, dependent)

@@ -20,8 +20,8 @@ class PodReconciler:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._writer = manager.writer
-        self._dependents = Dependents(manager.client)
         self._status = StatusWriter(manager)
+        self._dependents = Dependents(manager.client, self._status.emit)
         self._creator = PodCreator(manager, self._dependents, self._status)
         self._recovery = manager.informers.settings.recovery_config()
 

@@ -15,6 +15,8 @@ from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
 from muster.integrations.batch.expressions import has_our_gate
 from muster.integrations.clearml import job as clearml
+from muster.integrations.kubeflow import autoscaler
+from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.registry import JOB_KINDS
 
 _TOKEN = "kubernetes.io/service-account-token"
@@ -43,7 +45,7 @@ def manifests(namespace: str) -> list[Json]:
             "muster-controller-objects",
             on(rbac.DEPENDENTS, *_WRITES),
             applies,
-            not_in_system | _objects(),
+            not_in_system | _objects() | _autoscalers(),
         ),
         *_pods(applies, not_in_system | _objects() | _pod_specs()),
         *policy(
@@ -110,6 +112,13 @@ def _objects() -> dict[str, str]:
             "muster asks for no service account's token"
         ),
     }
+
+
+def _autoscalers() -> dict[str, str]:
+    """Kubernetes lets an autoscaler resize whatever it names, such as a site's own Deployment."""
+    is_written = f"request.resource.resource == '{autoscaler.PLURAL}' && object != null"
+    rule = f"!({is_written}) || object.spec.scaleTargetRef.kind == '{PyTorchJob.KIND}'"
+    return {rule: f"muster's autoscalers resize only {PyTorchJob.KIND}s"}
 
 
 def _jobs() -> dict[str, str]:

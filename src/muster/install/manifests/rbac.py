@@ -14,6 +14,7 @@ from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters, webhooks
+from muster.integrations.kubeflow import autoscaler
 from muster.integrations.registry import (
     ALL_KINDS,
     DEFINED_KINDS,
@@ -39,7 +40,10 @@ _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
     *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget),
 )
-_UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
+_UPDATED_DEPENDENTS = (
+    *("configmaps", "services", "networkpolicies.networking.k8s.io"),
+    autoscaler.RESOURCE,
+)
 DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)
 # For `exec` and `run -it`. A WebSocket is a `get`, and from Kubernetes 1.35 a `create` as well.
 _SHELLS = (*allow("get create", Pod, part="exec"), *allow("get create", Pod, part="attach"))

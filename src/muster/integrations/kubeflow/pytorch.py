@@ -8,16 +8,22 @@ from msgspec import Meta, field
 
 from muster import keys
 from muster.api.errors import BadField
-from muster.api.k8s.meta import Model
+from muster.api.k8s.meta import Json, Model
 from muster.api.kueue.workload import Positive
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.integrations.kubeflow.autoscaler import autoscaler
 from muster.integrations.kubeflow.elastic import ElasticJob, ElasticPolicy
 from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
+from muster.integrations.managed.job import Dependent, Keys
 
 _NPROC_TWICE = "spec.elasticPolicy.nProcPerNode is an older name for spec.nprocPerNode; keep one"
+_NOT_SCALABLE = (
+    "spec.elasticPolicy.metrics has no effect, since an autoscaler needs"
+    " spec.pytorchReplicaSpecs.Worker.replicas; write that field, in that spelling"
+)
 _MAX_RESTARTS = 3  # with torchrun's own default of none, all its nodes exit when one is lost
 _LOG_AS_MESSAGE = ("terminationMessagePolicy", "FallbackToLogsOnError")
 
@@ -35,6 +41,7 @@ class TorchElasticPolicy(ElasticPolicy):
     rdzv_conf: tuple[Option, ...] = ()
     standalone: bool = False
     n_proc_per_node: Positive | None = None
+    metrics: tuple[Json, ...] = ()  # those of a HorizontalPodAutoscaler
 
 
 class PyTorchSpec(Spec, kw_only=True):
@@ -75,6 +82,25 @@ class PyTorchJob(ElasticJob, kw_only=True):
         if elastic and elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
             raise BadField(_NPROC_TWICE)
         return super().read_policy()
+
+    def doubts(self) -> list[str]:
+        elastic = self.spec.elastic_policy
+        is_in_vain = elastic and elastic.metrics and not self._is_scalable()
+        return super().doubts() + ([_NOT_SCALABLE] if is_in_vain else [])
+
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
+        usual, elastic = super().dependents(ssh_keys), self.spec.elastic_policy
+        metrics = elastic.metrics if elastic and self._is_scalable() else ()
+        if not metrics and self.metadata.generation <= 1:
+            return usual
+        # The policy's bounds are torchrun's, which counts a Master as one of its nodes.
+        bounds = (elastic or ElasticPolicy()).bounds(self.size())
+        least, most = (max(bound - self.count("master"), 1) for bound in bounds)
+        return [*usual, autoscaler(self, least, most, metrics)]
+
+    def _is_scalable(self) -> bool:
+        workers = self.spec.pytorch_replica_specs.get("Worker")
+        return workers is not None and workers.replicas is not None
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         elastic, has_master = self.spec.elastic_policy, self.leader() is not None

@@ -44,6 +44,7 @@ class Dependent(Struct, frozen=True):
     optional: bool = False  # the pods are created even if the API server refuses it
     may_exist: bool = False  # one of its name that no controller owns is used as it is
     owned: bool = True  # otherwise it stays when the job is deleted
+    unwanted: bool = False  # an earlier spec may have had it, so it is deleted if the job owns it
 
 
 class ManagedStatus(Model, kw_only=True):
