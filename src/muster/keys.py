@@ -235,6 +235,11 @@ COMPOSED_OF = _define(
     "a Workload",
     "Which pods make up its job, if that has no object of its own: a kind, a name and a parent.",
 )
+MIN_RESOURCES = _define(
+    "min-resources",
+    "a Workload",
+    "The `minResources` of its PodGroup, as JSON. It is charged at least that much.",
+)
 OUTCOME = _define(
     "outcome",
     "a Workload",

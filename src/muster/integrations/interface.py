@@ -20,6 +20,7 @@ from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
+from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.observed import JobInfo
 
@@ -155,6 +156,10 @@ class GenericJob(Object):
     def workload_owners(self) -> tuple[OwnerReference, ...]:
         """It does not block the job's deletion, which must work while muster is down."""
         return (replace(self.reference(), controller=True),)
+
+    def min_resources(self) -> Resources:
+        """The quota that it needs from the start, for pods to come. May raise `BadField`."""
+        return Resources()
 
     def own_claims(self) -> dict[str, Json]:
         """The specs of the volume claims that are created for it once it is admitted, by name."""

@@ -10,7 +10,10 @@ from msgspec.structs import replace
 from muster.core.model.constraints import Labels, Toleration
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
-from muster.core.model.resources import FlavorResource, Resources, Usage
+from muster.core.model.resources import FlavorResource, Resources, Usage, total
+
+# The role of an assignment with no pods, which holds the rest of a gang's `min_resources`.
+HEADROOM = "muster-headroom"
 
 
 class Pin(Enum):
@@ -62,11 +65,39 @@ class Admission(Struct, frozen=True):
     def trimmed(self, gang: Gang) -> "Admission":
         """The admission without the pods that the gang no longer needs."""
         counts = self.counts(gang)
-        return replace(self, assignments=tuple(a.scaled(counts[a.role]) for a in self.assignments))
+        scaled = tuple(a.scaled(counts[a.role]) for a in self.assignments)
+        return replace(self, assignments=scaled).with_headroom(gang, self)
+
+    @property
+    def headroom(self) -> Assignment | None:
+        return next((each for each in self.assignments if each.role == HEADROOM), None)
+
+    def without_headroom(self) -> "Admission":
+        return replace(self, assignments=tuple(a for a in self.assignments if a.role != HEADROOM))
+
+    def with_headroom(self, gang: Gang, before: "Admission") -> "Admission":
+        """New pods use up the headroom of `before`, and pods that have left give it back.
+
+        It takes no quota that `before` did not have, so no scheduler needs to be asked.
+        """
+        if (headroom := before.headroom) is None:
+            return self
+        pods = self.without_headroom()
+        held, used = before._total(), pods._total()
+        taken, left = total(each.resources for each in pods.assignments), Resources()
+        for resource, flavor in headroom.flavors.items():
+            fr = FlavorResource(flavor, resource)
+            spare = held.get(fr, 0) - used.get(fr, 0)
+            if (amount := min(gang.min_resources[resource] - taken[resource], spare)) > 0:
+                left[resource] = amount
+        return replace(self, assignments=(*pods.assignments, replace(headroom, resources=left)))
 
     def usage(self, gang: Gang) -> Usage:
+        return self.trimmed(gang)._total()
+
+    def _total(self) -> Usage:
         usage: dict[FlavorResource, int] = defaultdict(int)
-        for assignment in self.trimmed(gang).assignments:
+        for assignment in self.assignments:
             for resource, flavor in assignment.flavors.items():
                 usage[FlavorResource(flavor, resource)] += assignment.resources[resource]
         return {fr: amount for fr, amount in usage.items() if amount > 0}

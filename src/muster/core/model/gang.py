@@ -89,6 +89,8 @@ class Gang(Struct, frozen=True):
     # the same namespace.
     boost: int = 0
     preempts: bool = True  # False if its class says `preemptionPolicy: Never`
+    # It is charged at least this much from its admission on, for pods that are yet to come.
+    min_resources: Resources = Resources()
 
     @property
     def resizable(self) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from muster.core import reasons
 from muster.core.cache.cache import Cache
-from muster.core.model.admission import Admission, Assignment
+from muster.core.model.admission import HEADROOM, Admission, Assignment
 from muster.core.model.constraints import Labels, untolerated_taint
 from muster.core.model.gang import Role
 from muster.core.model.gpus import is_gpu
@@ -124,9 +124,9 @@ class _Search:
 
     def _assign(self, role: Role) -> Assignment | WaitReason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
-        wanted = chargeable(
-            self._cache.config, self._queue, _wanted(role, count_pods=PODS in covered)
-        )
+        pods = 0 if role.name == HEADROOM else role.count
+        asked = _wanted(role, count_pods=PODS in covered and pods > 0)
+        wanted = chargeable(self._cache.config, self._queue, asked)
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
         if named := role.constraints.gpu_flavor:
@@ -147,7 +147,7 @@ class _Search:
                 labels |= flavor.node_labels
         names = {resource: flavor.name for resource, flavor in chosen.items()}
         tolerations = dict.fromkeys(t for flavor in chosen.values() for t in flavor.tolerations)
-        return Assignment(role.name, role.count, names, wanted, labels, tuple(tolerations))
+        return Assignment(role.name, pods, names, wanted, labels, tuple(tolerations))
 
     def _choose(
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels

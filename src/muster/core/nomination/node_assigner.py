@@ -137,8 +137,8 @@ def _planned(gang: Gang, assignment: Assignment, found: Plan) -> Assignment:
 
 
 def _pinned(gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
-    role = next(role for role in gang.roles if role.name == assignment.role)
-    unpinned = not nodes or gang.unpinned or role.constraints.opaque
+    is_opaque = any(r.constraints.opaque for r in gang.roles if r.name == assignment.role)
+    unpinned = not nodes or gang.unpinned or is_opaque
     return replace(assignment, nodes=nodes, pin=Pin.NONE if unpinned else Pin.NAME)
 
 

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
-from muster.core.model.admission import Admission
+from muster.core.model.admission import HEADROOM, Admission
+from muster.core.model.constraints import Constraints, Toleration
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue
+from muster.core.model.resources import Resources, total
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.nomination.fit import Fit, FitMode, Need, fit_of
 from muster.core.nomination.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
@@ -42,6 +44,7 @@ class Search:
     def best(self, roles: tuple[Role, ...]) -> Nomination | WaitReason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
         self._sized = replace(self._gang, roles=roles)
+        roles += _headroom(self._sized)
         results: dict[frozenset[RoleFlavor], Nomination | WaitReason] = {}
         untried = deque([self._ruled_out])
         while untried and len(results) < MOST_SEARCHES:
@@ -166,6 +169,15 @@ class Search:
         for group in reversed(self._queue.groups):
             left = [name for name in group.flavors if (role, name) not in ruled_out]
             yield from ((role, name) for name in left if name in given and len(left) > 1)
+
+
+def _headroom(gang: Gang) -> tuple[Role, ...]:
+    """What its pods leave of its `min_resources`, as a role that needs quota and no nodes."""
+    if not gang.min_resources:
+        return ()
+    taken = total(role.requests * role.count for role in gang.roles)
+    rest = Resources({r: n - taken[r] for r, n in gang.min_resources.items() if n > taken[r]})
+    return (Role(HEADROOM, 1, rest, Constraints(tolerations=(Toleration(),))),) if rest else ()
 
 
 def _merit(result: Nomination | WaitReason) -> tuple[bool, ...]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
+from muster.core.model.resources import Resources
 from muster.core.nomination.nominate import nominate
 from muster.core.nomination.nomination import is_viable
 from muster.core.placement.cluster import NodeCounts
@@ -49,20 +50,38 @@ def moved_if_better(
 
 def with_more_pods(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     gang = admitted.gang
-    grown = rebuild(cache, admitted, {}, {role.name: gang.max_count(role) for role in gang.roles})
+    return _grown(cache, admitted, {role.name: gang.max_count(role) for role in gang.roles})
+
+
+def into_headroom(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
+    """With the further pods for which it already holds quota."""
+    gang, size = admitted.gang, dict(steady_size(admitted))
+    if (headroom := admitted.admission.trimmed(gang).headroom) is None:
+        return None
+    left = headroom.resources
+    for role in gang.roles:
+        fit = (left[r] // role.requests[r] for r in headroom.flavors if role.requests[r])
+        more = min(min(fit, default=0), gang.max_count(role) - size[role.name])
+        size[role.name] += more
+        left += role.requests * -more
+    return _grown(cache, admitted, size)
+
+
+def _grown(cache: Cache, admitted: AdmittedWorkload, size: Counts) -> Admission | None:
+    gang, grown = admitted.gang, rebuild(cache, admitted, {}, size)
     return grown if grown and grown.counts(gang) != admitted.admission.counts(gang) else None
 
 
 def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admission:
     """The admission with the nodes that its pods are really on, less the `dropped` assumed pods."""
-    gang, kept = admitted.gang, []
+    gang, kept, trimmed = admitted.gang, [], admitted.admission.trimmed(admitted.gang)
     bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
-    for each in admitted.admission.trimmed(gang).assignments:
+    for each in trimmed.assignments:
         gone = Counter(dropped.get(each.role))
         nodes = Counter(bound.get(each.role)) + Counter(assumed.get(each.role)) - gone
         smaller = each.scaled(each.count - gone.total())
         kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
-    return Admission(admitted.admission.queue, tuple(kept))
+    return Admission(admitted.admission.queue, tuple(kept)).with_headroom(gang, trimmed)
 
 
 def rebuild(
@@ -70,7 +89,7 @@ def rebuild(
 ) -> Admission | None:
     """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum."""
     gang, kept = admitted.gang, _kept(cache, admitted, dropped)
-    have = kept.counts(gang)
+    have, pods = kept.counts(gang), kept.without_headroom()
     missing = tuple(
         replace(
             role,
@@ -88,17 +107,17 @@ def rebuild(
             for flavor in group.flavors
             if each.flavors and flavor not in each.flavors.values()
         )
-        cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
+        cache.add(replace(admitted, admission=pods, usage=pods.usage(gang)))
+        more = replace(gang, roles=missing, min_resources=Resources())
         with cache.cluster.without_unplaced(gang):
-            nomination = nominate(
-                cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
-            )
+            nomination = nominate(cache, queue.without_preemption(), more, (), other_flavors)
         cache.add(admitted)
     if is_viable(nomination):
         added = {each.role: each for each in nomination.flavors.admission.assignments}
-        joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
+        joined = [_joined(each, added.pop(each.role, None)) for each in pods.assignments]
+        joined += (each for each in added.values() if each.count)  # roles that are new
         if all(joined):
-            return Admission(kept.queue, tuple(filter(None, joined)))
+            return Admission(kept.queue, tuple(filter(None, joined))).with_headroom(gang, kept)
     return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
 
 

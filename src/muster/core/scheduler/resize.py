@@ -17,6 +17,7 @@ from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.errors import attributed_to
 from muster.core.scheduler.rebuild import (
+    into_headroom,
     moved_if_better,
     off_avoided_nodes,
     rebuild,
@@ -174,7 +175,8 @@ class Resizer:
             return  # the usual case, which saves charging every reservation
         with self._reservations.respected(*self._reservations.by_queue.values()):
             grown = with_more_pods(self._cache, admitted)
-        if grown:
+        # The gang that has the reservation may be waiting for this one to do its work and end.
+        if grown := grown or into_headroom(self._cache, admitted):
             self._assumed.update(admitted, grown)
             self._queues.on_usage_increased(grown.queue)
 

@@ -143,6 +143,10 @@ class _Composed(_Gated):
         ungated = observed.pods.ungated
         if assumed := observed.assumed_admission:
             return None if _exceeds(ungated, assumed.counts(info.gang)) else actions.Admit(assumed)
+        # Its `min_resources` may be about to rise, which must not revive headroom that it gave up.
+        is_edited = admission.headroom and job.drift is Drift.FIELDS
+        if is_edited and (trimmed := admission.trimmed(info.gang)) != admission:
+            return actions.Admit(trimmed)
         is_in_step = job.drift is not Drift.SIZE and job.needs == info.gang.counts
         if is_in_step or _exceeds(ungated, job.needs):
             return None

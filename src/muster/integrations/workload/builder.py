@@ -13,6 +13,7 @@ from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import Json, Meta, seconds
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.k8s.pod import Template
+from muster.api.k8s.quantity import format_all
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
 from muster.api.podspec.canonical import canonical
@@ -36,6 +37,7 @@ _MUTABLE_ANNOTATIONS = (
     keys.PREEMPTABLE,
     kueue.GATED_BY,
     keys.ESTIMATE,
+    keys.MIN_RESOURCES,
     *(keys.ARRAY_ID, keys.ARRAY_INDEX, keys.ARRAY_SIZE, keys.ARRAY_LIMIT),
 )
 
@@ -50,6 +52,9 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
         time_limit = kueue.whole_number(meta.labels, kueue.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[keys.ESTIMATE] = f"{math.ceil(estimate)}s"
+        if floor := job.min_resources():
+            amounts = msgspec.json.encode(format_all(floor), order="sorted")
+            annotations[keys.MIN_RESOURCES] = amounts.decode()
         ref = priority.class_of(job, pod_sets, defaults)
         if member := sweeps.read_member(meta):  # the Workload may outlast the job
             annotations |= sweeps.write_member(member)

@@ -10,7 +10,7 @@ from muster import keys
 from muster.api import timing, upload
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, true_condition
-from muster.api.k8s.meta import Object, seconds
+from muster.api.k8s.meta import Object, decode_annotation, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
@@ -21,6 +21,7 @@ from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
 from muster.core.model.gang import Gang, PodControl
+from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
 from muster.integrations.interface import GenericJob
@@ -84,6 +85,7 @@ def read_workload(
         boost=value - granted,
         preempts=meta.annotations.get(keys.PREEMPTS) != "false"
         and is_sure_to_run(workload, expected),
+        min_resources=_min_resources(workload),
     )
     requeue = status.requeue_state or RequeueState()
     counts = {each.name: each.count for each in spec.pod_sets} if status.reclaimable_pods else None
@@ -171,6 +173,11 @@ def read_admission(workload: Workload) -> Admission | None:
     return Admission(
         admission.cluster_queue, assignments, admission.preempted, admission.awaits_nodes
     )
+
+
+def _min_resources(workload: Workload) -> Resources:
+    text = workload.metadata.annotations.get(keys.MIN_RESOURCES)
+    return parse_valid(decode_annotation(text, dict[str, str]) if text else None)
 
 
 def _control(job: GenericJob | None) -> PodControl:
