@@ -12,7 +12,10 @@ from tests.support import accounts
 
 FLAGS = {
     Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
-    Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
+    Component.CONTROLLER_MANAGER: [
+        "--controllers=-node-lifecycle-controller",
+        "--horizontal-pod-autoscaler-sync-period=200ms",
+    ],
 }
 
 
