@@ -188,6 +188,12 @@ AWAITED = _define(
     "Keeps the job, from its admission, until its Workload has recorded how it ended.",
     "finalizer",
 )
+UNRECORDED = _define(
+    "unrecorded",
+    "a Job that a Volcano CronJob or JobFlow made",
+    "Keeps the Job until its owner's status has recorded it, so that it is not created twice.",
+    "finalizer",
+)
 UNDO = _define(
     "undo",
     "a job whose pods another controller creates",

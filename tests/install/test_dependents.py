@@ -50,8 +50,6 @@ async def create_dependents(client):
         owned(pod("of-a-job", QUEUED, **FOR_VOLCANO), made["Job gang"]),
         owned(custom(GROUP, "PodGroup", "of-a-job"), made["PyTorchJob train"]),
         custom(GROUP, "PodGroup", "ended") | {"status": {"phase": "Completed"}},
-        custom("flow.volcano.sh/v1alpha1", "JobFlow", "ended")
-        | {"status": {"state": {"phase": "Succeed"}}},
         custom("jobset.x-k8s.io/v1alpha2", "JobSet", "ended", QUEUED)
         | {"status": {"conditions": [incumbents.condition("Completed")]}},
     ]
@@ -79,9 +77,9 @@ async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl,
 
     beside_volcano = await refusal(client, [VOLCANO])
     assert {"Deployment default/labelled", "MXJob default/mx"} < beside_volcano
-    assert not {"JobFlow default/flow", "Pod default/for-volcano"} & beside_volcano
+    assert not {"HyperNode default/rack", "Pod default/for-volcano"} & beside_volcano
     kinds = {each.split()[0] for each in expected}
-    assert await refusal(client, abandon=kinds - {"JobFlow"}) == {"JobFlow default/flow"}
+    assert await refusal(client, abandon=kinds - {"HyperNode"}) == {"HyperNode default/rack"}
 
     target = Target(kubeconfig=plane.kubeconfig)
     await kueues_settings_are_carried_over(client, target, kinds)

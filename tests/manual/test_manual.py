@@ -73,6 +73,9 @@ def test_the_compatibility_page_has_every_kind_and_field(kind):
     rows = "".join(re.findall(rf"\| {kind.KIND} \|.*", page))
     unsupported = page.partition("## Not supported")[2]
     fields = {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+    if kind.KIND == "JobTemplate":  # whose spec is a Job's
+        fields = {}
+        assert rows
     if "spec" in fields:
         fields = {field.encode_name: None for field in msgspec.structs.fields(fields["spec"])}
     names = {name for name in fields if name != "metadata" and "/" not in name}

@@ -41,9 +41,7 @@ def custom(api_version, kind, name, labels=None, **spec):
 
 
 FOUND = [
-    custom("batch.volcano.sh/v1alpha1", "CronJob", "nightly", suspend=True),
-    custom("flow.volcano.sh/v1alpha1", "JobFlow", "flow"),
-    custom("flow.volcano.sh/v1alpha1", "JobTemplate", "step"),
+    custom("topology.volcano.sh/v1alpha1", "HyperNode", "rack"),
     custom("scheduling.volcano.sh/v1beta1", "PodGroup", "spark", minMember=1),
     custom(f"{KUEUE}/v1beta2", "Topology", "racks"),
     custom("kubeflow.org/v1", "MXJob", "mx"),

@@ -63,12 +63,14 @@ def _plural(kind):
 
 
 def name_of(kind):
-    """Volcano's Job goes by `vcjob` here, since Kubernetes' has the name."""
-    return "vcjob" if kind.KIND == "Job" and kind.API_VERSION != "batch/v1" else kind.KIND
+    return _kind_of({"apiVersion": kind.API_VERSION, "kind": kind.KIND})
 
 
 def _kind_of(manifest):
-    return "vcjob" if manifest["apiVersion"].startswith("batch.volcano.sh/") else manifest["kind"]
+    """Volcano's Job and CronJob go by their short names, since Kubernetes' have the long ones."""
+    if manifest["apiVersion"].startswith("batch.volcano.sh/"):
+        return {"Job": "vcjob", "CronJob": "cronvcjob"}[manifest["kind"]]
+    return manifest["kind"]
 
 
 KINDS = {

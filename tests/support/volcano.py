@@ -4,6 +4,8 @@ from tests.support import manifests
 from tests.support.kubectl import dig
 from tests.support.waiting import until
 
+FLOW = "flow.volcano.sh/v1alpha1"
+
 
 def task(name="worker", replicas=1, *, cpu=1, requests=None, pod=None, **fields):
     template = manifests.template(cpu, requests, **(pod or {}))
@@ -65,3 +67,21 @@ async def scale(kubectl, name, replicas):
     tasks = (await kubectl.get("vcjob", name))["spec"]["tasks"]
     tasks[-1]["replicas"] = replicas
     await kubectl.patch("vcjob", name, spec={"tasks": tasks})
+
+
+def cron_job(name, schedule="* * * * *", job=None, **spec):
+    job = job or vcjob(name)
+    metadata = {field: job["metadata"].get(field) or {} for field in ("labels", "annotations")}
+    spec = {"schedule": schedule, "jobTemplate": {"metadata": metadata, "spec": job["spec"]}} | spec
+    return manifests.manifest("batch.volcano.sh/v1alpha1", "CronJob", name, spec=spec)
+
+
+def job_template(name, **spec):
+    return manifests.manifest(FLOW, "JobTemplate", name, spec=vcjob(name, **spec)["spec"])
+
+
+def job_flow(name, steps, **spec):
+    """`steps` gives the names of the steps that each one depends on."""
+    flows = [{"name": step, "dependsOn": {"targets": list(after)}} for step, after in steps.items()]
+    labels = {manifests.QUEUE: "team"}
+    return manifests.manifest(FLOW, "JobFlow", name, labels=labels, spec={"flows": flows} | spec)

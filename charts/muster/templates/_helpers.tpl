@@ -66,7 +66,10 @@
         "jobs.batch.volcano.sh",
         "queues.scheduling.volcano.sh",
         "commands.bus.volcano.sh",
-        "podgroups.scheduling.volcano.sh"
+        "podgroups.scheduling.volcano.sh",
+        "cronjobs.batch.volcano.sh",
+        "jobflows.flow.volcano.sh",
+        "jobtemplates.flow.volcano.sh"
       ],
       "images": "^((.*/)?(vc-(controller-manager|scheduler|agent-scheduler|webhook-manager))([:@][^/]*)?)$",
       "webhooks": "^(.+\\.volcano\\.sh)$",

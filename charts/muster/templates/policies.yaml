@@ -330,6 +330,56 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-flows
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch.volcano.sh
+      apiVersions:
+      - '*'
+      resources:
+      - cronjobs
+      operations:
+      - CREATE
+      - UPDATE
+    - apiGroups:
+      - flow.volcano.sh
+      apiVersions:
+      - '*'
+      resources:
+      - jobflows
+      - jobtemplates
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: '!(oldObject != null && object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels) && !authorizer.group(''batch.volcano.sh'').resource(''jobs'').namespace(request.namespace).check(''create'').allowed()'
+  validations:
+  - expression: 'false'
+    message: this creates Volcano Jobs, which you may not do here; ask for that right
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-flows
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-flows
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-clearml-jobs
   labels:
     app.kubernetes.io/name: muster
@@ -578,6 +628,48 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-controller-jobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-volcano-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch.volcano.sh
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: oldObject != null || request.namespace != 'kube-system'
+    message: muster runs nothing in kube-system; submit the job in another namespace
+    reason: Forbidden
+  - expression: object.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + '/' + r.kind in ['batch.volcano.sh/v1alpha1/CronJob', 'flow.volcano.sh/v1alpha1/JobFlow'])
+    message: muster makes only the Volcano Jobs of CronJobs and JobFlows
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-volcano-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-volcano-jobs
   validationActions:
   - Deny
 ---

@@ -33,6 +33,7 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  - cronjobs
   verbs:
   - get
   - list
@@ -50,6 +51,15 @@ rules:
   - bus.volcano.sh
   resources:
   - commands
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows
+  - jobtemplates
   verbs:
   - get
   - list
@@ -246,6 +256,37 @@ rules:
   - commands
   verbs:
   - delete
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - jobs
+  verbs:
+  - create
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - cronjobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows/status
+  - jobtemplates/status
+  verbs:
+  - patch
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - cronjobs/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows/finalizers
+  verbs:
+  - update
 - apiGroups:
   - kubeflow.org
   resources:
@@ -497,6 +538,7 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  - cronjobs
   verbs:
   - get
   - list
@@ -524,6 +566,20 @@ rules:
   - bus.volcano.sh
   resources:
   - commands
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows
+  - jobtemplates
   verbs:
   - get
   - list
@@ -646,6 +702,7 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  - cronjobs
   verbs:
   - get
   - list
@@ -662,6 +719,15 @@ rules:
   - scheduling.volcano.sh
   resources:
   - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows
+  - jobtemplates
   verbs:
   - get
   - list
@@ -796,6 +862,27 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - batch.volcano.sh
+  resources:
+  - cronjobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows
+  - jobtemplates
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -832,6 +919,7 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  - cronjobs
   verbs:
   - get
   - list
@@ -848,6 +936,15 @@ rules:
   - scheduling.volcano.sh
   resources:
   - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - flow.volcano.sh
+  resources:
+  - jobflows
+  - jobtemplates
   verbs:
   - get
   - list

@@ -24,6 +24,7 @@ MOST_BYTES_OF_ALL_PODS = 256 * MIB
 # For sweeps and chains.
 MOST_MEMBERS = 10_000  # of one array
 MOST_DEPENDENCIES = 1000  # of one job; a whole array counts as one
+MOST_STEPS = 500  # of a JobFlow, whose status has about 1 KiB for each
 MOST_RESTARTS = 1000  # by `muster/retries`, and by `muster/requeue-on-timeout`
 
 SMALLER_TEMPLATE = "move scripts and data to a ConfigMap, a volume or the image"

@@ -6,6 +6,7 @@ from muster.api.installation import names as installation
 from muster.api.k8s.meta import Json, Object
 
 READ = "get list watch"
+WRITE = "create update patch delete deletecollection"
 
 
 def allow(

@@ -75,6 +75,8 @@ class Object(Model, kw_only=True):
     SELECTOR: ClassVar[str] = ""  # a field selector, if muster watches only some of them
     # For the kinds that muster itself defines:
     VERSIONS: ClassVar[tuple[str, ...]] = ()
+    # If they mean different things: the field of its spec that notes which one it was written in.
+    VERSION_FIELD: ClassVar[str] = ""
     SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
     SCALE: ClassVar[Json | None] = None  # the paths of its `/scale`

@@ -57,14 +57,9 @@ def definition(model: type[Object]) -> Json:
     Empty values are left out, because the API server drops them and Helm would then see a conflict.
     """
     group, stored = model.API_VERSION.split("/")
-    root = _schema(shapes.type_info(model))
-    root["properties"] |= {"metadata": {"type": "object"}}
-    for name in READER_FIELDS:
-        del root["properties"][name]
-    if OWN_VERSION in model.VERSIONS:
-        root["properties"][RUN_BY] = {"type": "string", "default": "muster"}
-    version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
-    if "status" in root["properties"] and model.STATUS_APART:
+    schemas = {name: {"openAPIV3Schema": schema_of(model, name)} for name in model.VERSIONS}
+    version: Json = {}
+    if "status" in model.__struct_fields__ and model.STATUS_APART:
         version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})
     if model.COLUMNS:
         version["additionalPrinterColumns"] = [
@@ -85,9 +80,29 @@ def definition(model: type[Object]) -> Json:
                 **({"shortNames": list(model.SHORT_NAMES)} if model.SHORT_NAMES else {}),
                 "categories": [CATEGORY],
             },
-            "versions": [{"name": v, "storage": v == stored, **version} for v in model.VERSIONS],
+            "versions": [
+                {"name": name, "storage": name == stored, "served": True, "schema": each, **version}
+                for name, each in schemas.items()
+            ],
         },
     }
+
+
+def schema_of(model: type[Object], version: str) -> Json:
+    """The API server adds the defaults of the version that it is given an object in.
+
+    So a default that differs by version notes which that was, even while muster is down. An object
+    that was stored without the field is read with the default of the version that it is stored in.
+    """
+    root = _schema(shapes.type_info(model))
+    root["properties"] |= {"metadata": {"type": "object"}}
+    for name in READER_FIELDS:
+        del root["properties"][name]
+    if OWN_VERSION in model.VERSIONS:
+        root["properties"][RUN_BY] = {"type": "string", "default": "muster"}
+    if model.VERSION_FIELD:
+        root["properties"]["spec"]["properties"][model.VERSION_FIELD]["default"] = version
+    return root
 
 
 def _schema(shape: shapes.Type) -> Json:

@@ -11,14 +11,14 @@ from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Diagnostic
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import INTEGRATIONS
+from muster.integrations.volcano.flows.job_flow import PASSED_ON, JobFlow
+from muster.integrations.volcano.flows.job_template import JobTemplate
 from muster.integrations.volcano.queue import Queue
 
 _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
 # The keys that users write: whether each is a label or an annotation, and on which kinds.
 _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
-    kueue.QUEUE: ("label", (GenericJob,)),
-    kueue.PRIORITY_CLASS: ("label", (GenericJob,)),
-    kueue.TIME_LIMIT: ("label", (GenericJob,)),
+    **dict.fromkeys(PASSED_ON, ("label", (GenericJob, JobFlow, JobTemplate))),
     kueue.GATED_BY: ("annotation", _JOBS),
     keys.ESTIMATE: ("annotation", _JOBS),
     keys.LAST_CHECKPOINT: ("annotation", _JOBS),

@@ -24,6 +24,7 @@ _GROUPS = {group for group, _ in _KINDS}
 _TRAINER = "trainer.kubeflow.org"  # a take-over leaves its controller running
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
+_schema = cache(crd.schema_of)
 
 
 def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
@@ -108,7 +109,7 @@ class _Manifest:
             yield from labels.on_unsupported_kind(body)
 
     def _validate_own_kind(self, kind: type[Object], body: Json) -> Iterator[Diagnostic]:
-        if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:
+        if (version := body["apiVersion"].rpartition("/")[2]) not in kind.VERSIONS:
             text = f"muster serves {kind.KIND} as {kind.API_VERSION}; write it for that"
             yield Diagnostic("error", text, ("apiVersion",))
             return
@@ -118,8 +119,8 @@ class _Manifest:
             text = "metadata.name takes up to 253 lower-case letters, digits, hyphens and dots"
             yield Diagnostic("error", text, ("metadata", "name"))
         new = {key: value for key, value in body.items() if key != "status"}
-        new = validate.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
-        errors = validate.field_errors(_schema(kind), new)
+        new = validate.as_stored(_schema(kind, version), new | {"metadata": meta | {"name": name}})
+        errors = validate.field_errors(_schema(kind, version), new)
         yield from (Diagnostic("error", error.text, error.path or None) for error in errors)
         stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
         if errors:  # the readers would repeat these errors, or see only part of the object
@@ -130,12 +131,6 @@ class _Manifest:
 
     def _read_job(self, body: Json) -> None:
         self.stored = reader(batch.Job)(msgspec.json.encode(validate.as_stored({}, body)))
-
-
-@cache
-def _schema(kind: type[Object]) -> Json:
-    schema: Json = crd.definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    return schema
 
 
 def _check_configuration(body: Json) -> Iterator[Diagnostic]:

@@ -22,6 +22,8 @@ from muster.core.workload.info import Owner
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.command import Command, why_invalid
+from muster.integrations.volcano.flows.job_template import JobTemplate
+from muster.integrations.volcano.flows.samples import sample_jobs
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
@@ -43,6 +45,8 @@ class Context:
         if defaults is None:
             objects = [*(each for stored in objects for each in _assumed_objects(stored)), *objects]
         self.defaults = defaults
+        templates = (each for each in objects if isinstance(each, JobTemplate))
+        self.templates = {(t.metadata.namespace, t.metadata.name): t for t in templates}
         self.config: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
         self._inactive = QuotaTree(self.config).inactive
 
@@ -76,6 +80,11 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
         yield Diagnostic("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # `_errors` has reported it
         yield from labels.misplaced(stored)
+    try:
+        for made in sample_jobs(stored, context.templates, has_all=defaults is not None):
+            yield from (each._replace(path=None) for each in diagnose(made, context))
+    except BadField as error:
+        yield Diagnostic("error", str(error))
 
 
 def _errors(stored: Object, context: Context) -> Iterator[str]:

@@ -34,6 +34,7 @@ from muster.integrations.registry import (
     EXTERNAL_KINDS,
     JOB_KINDS,
 )
+from muster.integrations.volcano.flows.parent import Parent
 from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -87,7 +88,7 @@ class Informers:
         ]
         for kind in (*ALL_KINDS, *EXTERNAL_KINDS):
             if kind not in self.by_kind:
-                self._add(kind)
+                self._add(kind, noting_reader if issubclass(kind, Parent) else reader)
         self.pods = self._add(Pod)
         self.failed_mounts = self._add(FailedMount)
         self.failed_setups: list[Informer[Any]] = [self.failed_mounts]

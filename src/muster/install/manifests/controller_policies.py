@@ -18,6 +18,9 @@ from muster.integrations.clearml import job as clearml
 from muster.integrations.kubeflow import autoscaler
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.flows.cron_job import CronJob
+from muster.integrations.volcano.flows.job_flow import JobFlow
+from muster.integrations.volcano.job import job as volcano
 
 _TOKEN = "kubernetes.io/service-account-token"
 _WRITES = ("CREATE", "UPDATE", "DELETE")
@@ -53,6 +56,12 @@ def manifests(namespace: str) -> list[Json]:
             on([batch.Job], "CREATE", "DELETE"),
             applies,
             not_in_system | _jobs(),
+        ),
+        *policy(
+            "muster-controller-volcano-jobs",
+            on([volcano.Job], "CREATE"),
+            applies,
+            not_in_system | _volcano_jobs(),
         ),
         *policy("muster-controller-leases", on([rbac.LEASES], "CREATE"), applies, _leases()),
         *policy("muster-controller-webhook", on([rbac.WEBHOOKS], "UPDATE"), applies, _webhook()),
@@ -124,6 +133,13 @@ def _autoscalers() -> dict[str, str]:
 def _jobs() -> dict[str, str]:
     rule = f"[oldObject == null ? object : oldObject].all(o, {is_labelled('o')})"
     return {rule: "muster makes and deletes only queued Jobs"}
+
+
+def _volcano_jobs() -> dict[str, str]:
+    kinds = [f"{kind.API_VERSION}/{kind.KIND}" for kind in (CronJob, JobFlow)]
+    owners = "object.metadata.?ownerReferences.orValue([])"
+    rule = f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})"
+    return {rule: "muster makes only the Volcano Jobs of CronJobs and JobFlows"}
 
 
 def _leases() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from muster.api.autoscalers.karpenter import NodePool
 from muster.api.installation import names as installation
 from muster.api.installation.names import manifest
-from muster.api.installation.rules import READ, allow
+from muster.api.installation.rules import READ, WRITE, allow
 from muster.api.k8s import defaults
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Json, Object
@@ -29,7 +29,6 @@ ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-q
 VIEWER, API_CALLER = "muster-batch-viewer", "muster-api-caller"
 LOG_READER = "muster-log-reader"
 
-_WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 _POLICY_BINDINGS = "validatingadmissionpolicybindings.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
@@ -145,7 +144,7 @@ def controller() -> list[Json]:
 
 def _admin() -> list[Json]:
     return [
-        *allow(f"{READ} {_WRITE}", *ALL_KINDS),
+        *allow(f"{READ} {WRITE}", *ALL_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow("get update patch", Workload, part="status"),
         *allow(READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
@@ -162,7 +161,7 @@ def _user() -> list[Json]:
     """No right to create pods, which would run without quota. Policies narrow it further."""
     return [
         *_viewer(),
-        *allow(_WRITE, *JOB_KINDS),
+        *allow(WRITE, *JOB_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow(READ, Pod, "events"),
         *allow("get", Pod, part="log"),

@@ -1,17 +1,21 @@
-"""Volcano's Job, Queue, Command and PodGroup."""
+"""Volcano's Job, Queue, Command and PodGroup, and the kinds that create Jobs."""
 
 from muster import keys
-from muster.api.installation.rules import allow
+from muster.api.installation.rules import WRITE, allow
 from muster.integrations.integration import Incumbent, Integration
 from muster.integrations.managed.rbac import managed_rules
 from muster.integrations.volcano.command import Command
+from muster.integrations.volcano.flows.cron_job import CronJob
+from muster.integrations.volcano.flows.job_flow import JobFlow
+from muster.integrations.volcano.flows.job_template import JobTemplate
 from muster.integrations.volcano.job import webhook
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.integrations.volcano.policies import policies
 from muster.integrations.volcano.queue import Queue
 
-_KINDS = (Job, Queue, Command, PodGroup)
+_FLOW_KINDS = (CronJob, JobFlow, JobTemplate)
+_KINDS = (Job, Queue, Command, PodGroup, *_FLOW_KINDS)
 
 VOLCANO = Incumbent(
     "Volcano",
@@ -25,7 +29,7 @@ VOLCANO = Incumbent(
 INTEGRATION = Integration(
     jobs=[Job],
     crds=_KINDS,
-    finalizers={Queue: keys.QUEUE_IN_USE},
+    finalizers={Queue: keys.QUEUE_IN_USE, Job: keys.UNRECORDED},
     controller_rules=[
         *managed_rules(Job),
         # Muster creates and deletes a PodGroup with each Job.
@@ -35,8 +39,15 @@ INTEGRATION = Integration(
         *allow("patch", Queue, part="status"),
         # To delete a Command that has been carried out.
         *allow("delete", Command),
+        # For the Jobs of CronJobs and JobFlows, which own them.
+        *allow("create", Job),
+        *allow("patch", *_FLOW_KINDS, part="status"),
+        *allow("update", CronJob, JobFlow, part="finalizers"),
     ],
-    user_rules=allow("create", Command),
+    user_rules=[
+        *allow("create", Command),
+        *allow(WRITE, *_FLOW_KINDS),
+    ],
     policies=policies(),
     webhooks=[webhook.ON_UPDATE],
     incumbent=VOLCANO,

@@ -9,8 +9,8 @@ from muster.integrations.volcano.pod_group import PodGroup
 from muster.migration.plan.dependencies import Dependency, Scope, dependencies, is_queued
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
-# Where pods and PodGroups, JobFlows, RayJobs and SparkApplications say that they have ended.
-_PHASES = (("phase",), ("state", "phase"), ("jobDeploymentStatus",), ("applicationState", "state"))
+# Where pods and PodGroups, RayJobs and SparkApplications say that they have ended.
+_PHASES = (("phase",), ("jobDeploymentStatus",), ("applicationState", "state"))
 
 
 class Summary(NamedTuple):

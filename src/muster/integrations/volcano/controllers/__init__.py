@@ -1,1 +1,1 @@
-"""The reconcilers of Volcano's Queues, PodGroups and Commands."""
+"""The reconcilers of Volcano's Queues, PodGroups, Commands, CronJobs, JobFlows and JobTemplates."""

@@ -7,6 +7,10 @@ from muster.api.k8s.pod import TemplateMeta
 from muster.integrations.volcano.job.tasks import PREFIX, Tasks
 
 PREEMPTABLE = f"{PREFIX}preemptable"
+# By these a Job says what made it.
+CREATED_BY_FLOW, CREATED_BY_TEMPLATE = f"{PREFIX}createdByJobFlow", f"{PREFIX}createdByJobTemplate"
+SCHEDULED_AT = f"{PREFIX}cronjob-scheduled-timestamp"
+_UNDERSTOOD = {PREEMPTABLE, CREATED_BY_FLOW, CREATED_BY_TEMPLATE, SCHEDULED_AT}
 _DEADLINE = "sla-waiting-time"  # the only one without the prefix
 _FALSE = ("false", "f", "0")
 
@@ -20,7 +24,7 @@ def preemptable(tasks: Tasks) -> bool:
 
 
 def ignored_annotations(tasks: Tasks) -> list[str]:
-    keys = {key for meta in _all_metadata(tasks) for key in meta.annotations} - {PREEMPTABLE}
+    keys = {key for meta in _all_metadata(tasks) for key in meta.annotations} - _UNDERSTOOD
     return sorted(key for key in keys if key.startswith(PREFIX) or key == _DEADLINE)
 
 

@@ -1,0 +1,1 @@
+"""CronJob, JobFlow and JobTemplate, which create Volcano Jobs and hold no quota themselves."""
