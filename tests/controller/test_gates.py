@@ -33,7 +33,7 @@ def gated(pods):
     return [each for each in pods if each["spec"].get("schedulingGates")]
 
 
-async def test_flavor_and_node_go_on_the_pod_and_the_job_gains_only_the_gate(
+async def test_the_node_goes_on_the_pod_and_the_job_gains_only_fields_that_it_lacks(
     muster, kubectl, kubelets
 ):
     taint = {"key": "pool", "value": "a100", "effect": "NoSchedule"}
@@ -45,13 +45,17 @@ async def test_flavor_and_node_go_on_the_pod_and_the_job_gains_only_the_gate(
         local_queue(),
         *(node(name, {GPU: 2}, {"pool": "a100", "disk": "ssd"}, taints=[taint]) for name in "ab"),
     )
-    written = await kubectl.create(gpus("train", pods=4, pod={"affinity": affinity}))
+    pod = {"affinity": affinity, "tolerations": [{"key": "own", "operator": "Exists"}]}
+    written = await kubectl.create(gpus("train", pods=4, pod=pod))
 
     pods = await kubelets.running("train", 4)
 
     gate = {"schedulingGates": [{"name": "muster/placement"}]}
+    added = gate | {"nodeSelector": {"pool": "a100"}}  # it has tolerations of its own
     running = await kubectl.get("Job", "train")
-    assert dig(running, "spec.template.spec") == dig(written, "spec.template.spec") | gate
+    assert dig(running, "spec.template.spec") == dig(written, "spec.template.spec") | added
+    workload = await kubectl.workload("train")
+    assert "muster/real-pods" not in workload["metadata"]["annotations"]
     assert nodes_of(pods) == {"a": 2, "b": 2}
     for spec in (each["spec"] for each in pods):
         pin = {"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}

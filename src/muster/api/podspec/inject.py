@@ -5,7 +5,7 @@ import msgspec
 from muster import keys
 from muster.api.k8s.meta import Json
 from muster.api.k8s.patch import Patch, conditional, difference
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.pod import Pod, PodSpec
 from muster.api.k8s.selectors import REQUIRED, Toleration
 from muster.core.model.admission import Assignment, Pin
 
@@ -25,6 +25,28 @@ def with_node_as_affinity(pod_spec: Json) -> Json:
     affinity = pod_spec.get("affinity") or {}
     pinned = affinity | {"nodeAffinity": _pinned(affinity.get("nodeAffinity") or {}, node)}
     return {k: v for k, v in pod_spec.items() if k != "nodeName"} | {"affinity": pinned}
+
+
+def with_flavors(pod_spec: Json, assignment: Assignment) -> Json:
+    """A template's spec with the flavors' selector and tolerations, where it has none of its own.
+
+    Either is one value to a server-side apply, so adding to the user's would take it from them.
+    """
+    return inject_placement(pod_spec, assignment.unpinned()) | {
+        name: value for name, value in pod_spec.items() if value
+    }
+
+
+def without_flavors(spec: PodSpec, assignment: Assignment, before: PodSpec) -> PodSpec:
+    """The inverse of `with_flavors`, for a real pod. What `before` has too stays."""
+    added = {*assignment.tolerations} - {each.read() for each in before.tolerations}
+    selector = {
+        key: value
+        for key, value in (spec.node_selector or {}).items()
+        if key in (before.node_selector or ()) or key not in assignment.node_labels
+    }
+    tolerations = tuple(each for each in spec.tolerations if each.read() not in added)
+    return msgspec.structs.replace(spec, node_selector=selector or None, tolerations=tolerations)
 
 
 def ungate(pod: Pod, assignment: Assignment, attempt: int | None = None) -> Patch:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from muster import keys
 from muster.api.k8s.patch import conditional
-from muster.api.k8s.pod import Pod, PodSpec
+from muster.api.k8s.pod import Pod, PodSpec, Template
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.inject import pinned_node
+from muster.api.podspec.inject import pinned_node, without_flavors
 from muster.api.podspec.pod_info import role_of
 from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize
 from muster.controller.operation import Operation
@@ -44,6 +44,7 @@ class Corrections:
             return False
         (workload,) = self._informers.workloads_by_uid[gang.uid]
         expected = self._shapes.expected(workload)
+        templates = {each.name: each.template for each in workload.spec.pod_sets}
         assignments, corrected = {each.role: each for each in info.admission.assignments}, False
         # Pods that have run for long may be from before a change of the site's webhooks.
         are_new = info.readiness is Readiness.STARTING
@@ -54,7 +55,7 @@ class Corrections:
             size = _real_size(role, [on_record[pod.metadata.uid] for pod in pods], known)
             if gang.control is PodControl.COMPOSED:
                 size = PodSize(size.requests, role.quota_usage)
-            shape = _real_shape(pods, known, assignments[role.name])
+            shape = _real_shape(pods, known, templates[role.name], assignments[role.name])
             if shape or size != (known.size or PodSize(role.requests, role.quota_usage)):
                 self._shapes.correct(gang.uid, role.name, shape, size, lasting=are_new)
                 corrected = True
@@ -91,10 +92,14 @@ def _real_size(role: Role, pods: Sequence[PodInfo], known: ExpectedPod) -> PodSi
     return PodSize(requests, replace(pods[0].quota_usage, amounts=amounts))
 
 
-def _real_shape(pods: Sequence[Pod], known: ExpectedPod, assignment: Assignment) -> PodShape | None:
+def _real_shape(
+    pods: Sequence[Pod], known: ExpectedPod, template: Template, assignment: Assignment
+) -> PodShape | None:
     """The shape that an unbound pod shows, if it must go elsewhere than was expected."""
     spec, labels = (known.shape.spec, known.shape.labels) if known.shape else (None, {})
     if gated := next((pod.spec for pod in pods if pod.spec.is_gated), None):
+        # Its flavors must not be taken for its own, or the next admission could have no others.
+        gated = without_flavors(gated, assignment, spec or template.pod_spec())
         differs = spec is None or _where(gated) != _where(spec)
         return PodShape(replace(gated, scheduling_gates=()), labels) if differs else None
     # Of a pod that muster created, only the node selector can be told from muster's own additions.
@@ -107,4 +112,5 @@ def _real_shape(pods: Sequence[Pod], known: ExpectedPod, assignment: Assignment)
 
 
 def _where(spec: PodSpec) -> object:
-    return spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints
+    selector, tolerations = spec.node_selector or {}, frozenset(t.read() for t in spec.tolerations)
+    return selector, spec.affinity, tolerations, spec.topology_spread_constraints

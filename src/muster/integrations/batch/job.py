@@ -1,7 +1,7 @@
 """The `batch/v1` Job. Kubernetes creates its pods, and muster controls it by `spec.suspend`.
 
-A running Job's template cannot change, so muster puts no node in it. It adds a scheduling gate, and
-later gives each pod its flavor and its node.
+A running Job's template cannot change, so muster puts no node in it. It adds a scheduling gate and
+the flavors, and later gives each pod its node.
 """
 
 from collections.abc import Iterable
@@ -21,7 +21,8 @@ from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
-from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement, with_gate
+from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement, with_flavors, with_gate
+from muster.api.podspec.variables import with_distinct_variables
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
@@ -138,9 +139,8 @@ class Job(GenericJob):
                 f"the annotation {kueue.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
                 " equal its parallelism; remove it"
             )
-        return (
-            PodSet(spec.template, ROLE, count, minimum if minimum and minimum < count else None),
-        )
+        template = with_distinct_variables(spec.template)
+        return (PodSet(template, ROLE, count, minimum if minimum and minimum < count else None),)
 
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
         return (RankLabel(INDEX),) if self.spec.completion_mode == "Indexed" else ()
@@ -177,8 +177,10 @@ class Job(GenericJob):
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
         if before.get("nodeName"):  # the API server refuses a pod that has a node and a gate
             changes = difference(before, inject_placement(before, assignment.unpinned()))
-        else:
+        elif admission.awaits_nodes:  # the nodes that come may be of other flavors
             changes = difference(before, with_gate(before))
+        else:
+            changes = difference(before, with_gate(with_flavors(before, assignment)))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}

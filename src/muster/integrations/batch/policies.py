@@ -24,7 +24,13 @@ _NO_LARGER = " && ".join(
 
 
 def policies() -> list[Json]:
-    return [*_new_jobs(), *_jobs(), *_beside_local_queues(), *_beside_a_volcano_queue()]
+    return [
+        *_new_jobs(),
+        *_jobs(),
+        *_priority_labels(),
+        *_beside_local_queues(),
+        *_beside_a_volcano_queue(),
+    ]
 
 
 def _new_jobs() -> list[Json]:
@@ -62,6 +68,21 @@ def _jobs() -> list[Json]:
                 "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
             ),
             unchanged(undo): f"the annotation {keys.UNDO} is muster's; leave it as it is",
+        },
+    )
+
+
+def _priority_labels() -> list[Json]:
+    """An unset variable in a chart gives an empty label, which would demote a job unnoticed."""
+    label = f"metadata.?labels[?'{kueue.PRIORITY_CLASS}']"
+    return policy(
+        "muster-priority-labels",
+        on([batch.Job], "UPDATE"),
+        f"oldObject.{label}.orValue('') != ''",
+        {
+            f"object.{label} != optional.of('')": (
+                f"the label {kueue.PRIORITY_CLASS} is empty; name a class, or remove the label"
+            )
         },
     )
 
