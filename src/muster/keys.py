@@ -230,6 +230,16 @@ SUBMITTED = _define(
     "Its job's place in line, as `SECONDS/VERSION`: when the job was created, and a resourceVersion"
     " that orders the jobs of the same second.",
 )
+ADOPTED_AT = _define(
+    "adopted-at",
+    "a Workload",
+    "When a job took this prebuilt Workload. Its time limits count from then at the earliest.",
+)
+OUT_OF_SYNC = _define(
+    "out-of-sync",
+    "a Workload",
+    "This prebuilt Workload does not cover the job that took it, and is about to be corrected.",
+)
 REAL_PODS = _define(
     "real-pods",
     "a Workload",

@@ -198,6 +198,45 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-priority-labels
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: oldObject.metadata.?labels[?'kueue.x-k8s.io/priority-class'].orValue('') != ''
+  validations:
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/priority-class'] != optional.of('')
+    message: the label kueue.x-k8s.io/priority-class is empty; name a class, or remove the label
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-priority-labels
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-priority-labels
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-unlabelled-jobs
   labels:
     app.kubernetes.io/name: muster

@@ -67,6 +67,11 @@ class GenericJob(Object):
         """
         return self.queue_label()
 
+    def prebuilt_workload(self) -> str:
+        """The name of the Workload that somebody else makes for it, if it names one."""
+        meta = self.metadata
+        return meta.annotations.get(kueue.PREBUILT) or meta.labels.get(kueue.PREBUILT, "")
+
     def could_be_volcanos(self) -> bool:
         """Whether Volcano would schedule this job, in a cluster that still runs Volcano."""
         return self.queue_name().startswith(VOLCANO)

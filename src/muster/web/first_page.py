@@ -11,11 +11,11 @@ import msgspec
 
 from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Pod
-from muster.api.kueue.constants import workload_name
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
+from muster.integrations.workload.prebuilt import final_name
 from muster.kube.errors import KubeError
 from muster.kube.resource import Key
 from muster.view.queue_order import routes_of
@@ -53,7 +53,7 @@ def _newest_first(job: GenericJob) -> tuple[float, str, str]:
 
 
 async def _workload(cache: ClusterCache, job: GenericJob) -> Workload | None:
-    informer, key = cache[Workload], Key(job.metadata.namespace, workload_name(job))
+    informer, key = cache[Workload], Key(job.metadata.namespace, final_name(job))
     try:
         return informer.get(*key) or informer.decode(
             bytes(await cache.client.get(informer.resource, key, msgspec.Raw))

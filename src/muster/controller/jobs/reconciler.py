@@ -12,6 +12,7 @@ from muster.controller.jobs.attempts import AttemptObserver
 from muster.controller.jobs.corrections import Corrections
 from muster.controller.jobs.outcomes import OutcomeKeeper
 from muster.controller.jobs.pod_summaries import PodSummarizer
+from muster.controller.jobs.prebuilt import adopt_prebuilt
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
 from muster.controller.operation import SETTLE, Operation
@@ -87,6 +88,7 @@ class JobReconciler:
         """
         now, workload = self._clock(), workloads[0] if workloads else None
         info = self._workloads.infos[workload.metadata.uid] if workload else None
+        yield adopt_prebuilt(self._manager, self._action_writer, job, workloads)
         yield self._outcomes.next_operation(job_uid, workload, info)
         if workload and info:
             yield from self._corrections.operations(workload, info)

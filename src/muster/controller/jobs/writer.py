@@ -16,7 +16,7 @@ from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
-from muster.integrations.workload import attempt_status
+from muster.integrations.workload import attempt_status, prebuilt
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.attempts import highest_begun, present_attempt
 from muster.kube.parallel import for_each_parallel
@@ -78,6 +78,12 @@ class ActionWriter:
         elif job and job.is_stored():
             await self._writer.dry_run(job, self._start(job, workload, action.admission))
 
+    async def adopt(self, job: GenericJob, found: Workload) -> None:
+        submitter, defaults = await self._submitters.of(job), self._workloads.pod_defaults
+        patch = prebuilt.adoption(job, found, defaults, submitter, self._clock())
+        await self._writer.patch(found, patch)
+        emit_for_action(self._events, actions.CreateWorkload(), job, None, None)
+
     async def annotate_refusal(self, job: GenericJob, text: str | None) -> None:
         patch = conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
         await self._writer.patch(job, patch)
@@ -86,6 +92,7 @@ class ActionWriter:
         """A group's Workload has the group's name, which its user may have used before."""
         key = Key(job.metadata.namespace, job.workload_name())
         is_taken = not job.is_stored() and self._informers.workloads.get(*key)
+        is_taken = is_taken or key.name == job.prebuilt_workload()  # somebody else creates that
         return key._replace(name=f"{key.name[:240]}-{job.metadata.uid[-5:]}") if is_taken else key
 
     async def _write_job(

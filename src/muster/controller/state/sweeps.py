@@ -7,7 +7,6 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import seconds
-from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.kueue.workload_status import read_outcome
 from muster.api.sweeps import member_of, read_dependencies
@@ -18,6 +17,7 @@ from muster.core.sweeps.sweeps import Sweeps
 from muster.core.workload.info import Outcome, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.workload import prebuilt
 
 
 class SweepSync:
@@ -47,7 +47,7 @@ class SweepSync:
         """Its own Workload, and not a copy that somebody has made."""
         workloads = self._informers.workloads_by_job[job_uid]
         if len(workloads) > 1 and (job := self._informers.stored_job(job_uid)):
-            name = kueue.workload_name(job)
+            name = prebuilt.final_name(job)
             return min(workloads, key=lambda each: each.metadata.name != name)
         return next(iter(workloads), None)
 

@@ -18,6 +18,7 @@ from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
+from muster.controller.state.prebuilt import AwaitedWorkloads
 from muster.controller.state.sweeps import SweepSync
 from muster.controller.state.volumes import VolumeSync
 from muster.core import reasons
@@ -30,6 +31,7 @@ from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.workload import prebuilt
 from muster.integrations.workload.reader import read_without_templates, read_workload
 from muster.kube.informer import key_of
 
@@ -78,6 +80,7 @@ class WorkloadSync:
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
         self._volumes = VolumeSync(informers, self._pods_changed)
+        self._prebuilt = AwaitedWorkloads(informers, self._pods_changed)
         self._sweep_sync = SweepSync(informers, self.infos, self.scheduler)
         self.sweeps = self._sweep_sync.sweeps
         self._longest_grace = informers.settings.longest_grace()
@@ -193,6 +196,8 @@ class WorkloadSync:
             info = replace(info, invalid_reason=reason)
         if (wait := self.sweeps.verdict(workload.job_uid).keeps_out) and not info.is_blocked:
             info = replace(info, invalid_reason=wait)
+        if (wait := self._prebuilt.wait_reason(workload, job)) and not info.invalid_reason:
+            info = replace(info, invalid_reason=wait)
         self.infos[workload.metadata.uid] = info
         self._count(info, +1, now)
         return info
@@ -202,7 +207,7 @@ class WorkloadSync:
             return reasons.namespace_deleted()
         job = self._informers.job(workload.job_uid)
         has_copies = len(self._informers.workloads_by_job[workload.job_uid]) > 1
-        if job and has_copies and workload.metadata.name != job.workload_name():
+        if job and has_copies and workload.metadata.name != prebuilt.final_name(job):
             return reasons.copied()
         if job and (grace := job.run_options().grace) and grace > self._longest_grace:
             return reasons.grace_too_long(grace, self._longest_grace)
@@ -239,6 +244,7 @@ class WorkloadSync:
         elif old:
             self.scheduler.remove(old.metadata.uid)
             self._volumes.forget(old.metadata.uid)
+            self._prebuilt.forget(old.metadata.uid)
             self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
             self.shapes.forget(old.metadata.uid)
@@ -274,7 +280,7 @@ class WorkloadSync:
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
         started = job.pod_control(), job.has_independent_pods()
-        limits = job.count_limits(), job.run_options()
+        limits = job.count_limits(), job.run_options(), job.prebuilt_workload()
         return gone, job.paused(), avoid_nodes, limits, checkpoint, started, job.wait_reason()
 
     def _update_suspects(self) -> None:

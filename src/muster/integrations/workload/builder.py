@@ -31,6 +31,7 @@ from muster.integrations.workload.limits import checked_pod_sets
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _MUTABLE_ANNOTATIONS = (
     keys.INVALID,
+    keys.OUT_OF_SYNC,
     keys.CLASS_VALUE,
     keys.PRIORITY_LIMIT,
     keys.PREEMPTS,
@@ -125,6 +126,8 @@ def drift(want: Workload, have: Workload, control: PodControl, *, running: bool)
 
     A running job may shrink, or stop naming a queue, and still be covered by its admission.
     """
+    if keys.OUT_OF_SYNC in have.metadata.annotations:
+        return Drift.SHAPE
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     is_composed = control is PodControl.COMPOSED
@@ -140,6 +143,16 @@ def drift(want: Workload, have: Workload, control: PodControl, *, running: bool)
         if _shape(want, running=False) != _shape(have, running=False):
             return Drift.SIZE
     return Drift.FIELDS if _mutable_fields(want, have) else Drift.NONE
+
+
+def covers(have: Workload, want: Workload) -> bool:
+    """Whether an admission of `have` is good for `want`: the same queue and pods, and no more."""
+    pairs = zip(have.spec.pod_sets, want.spec.pod_sets, strict=True)
+    return (
+        have.spec.queue_name == want.spec.queue_name
+        and _shape(have, running=True) == _shape(want, running=True)
+        and all(ours.count >= theirs.count for ours, theirs in pairs)
+    )
 
 
 def _has_other_pods(job: GenericJob, have: Workload) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Mapping
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -97,7 +98,7 @@ def read_workload(
         time_limit=spec.maximum_execution_time_seconds,
         original_counts=counts,
         admission=admission,
-        admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
+        admitted_at=_admitted_at(workload, true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
         readiness=readiness,
         readiness_since=_since(conditions.get("PodsReady")),
@@ -186,6 +187,16 @@ def _control(job: GenericJob | None) -> PodControl:
 
 def _since(condition: Condition | None) -> float:
     return seconds(condition.last_transition_time) if condition else 0.0
+
+
+def _admitted_at(workload: Workload, reserved: Condition | None) -> float:
+    """The time for which a prebuilt Workload was admitted without a job is not the job's."""
+    admitted_at = seconds(workload.status.muster.admitted_at) or _since(reserved)
+    adopted = workload.metadata.annotations.get(keys.ADOPTED_AT)
+    if admitted_at and adopted:
+        with contextlib.suppress(ValueError):
+            return max(admitted_at, seconds(datetime.fromisoformat(adopted)))
+    return admitted_at
 
 
 def _queued(workload: Workload) -> tuple[float, int]:
