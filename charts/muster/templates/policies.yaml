@@ -42,6 +42,15 @@ spec:
       operations:
       - CREATE
       - UPDATE
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - jobsets
+      operations:
+      - CREATE
+      - UPDATE
   matchConditions:
   - name: applies
     expression: 'object.metadata.?annotations[?''muster/submitted-by''].hasValue() && object.metadata.?annotations[?''muster/submitted-by''] != (oldObject == null ? optional.of(request.userInfo.username) : oldObject.metadata.?annotations[?''muster/submitted-by''])'
@@ -419,6 +428,96 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-new-jobsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - jobsets
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: 'false'
+    message: 'a queued JobSet is started by muster; submit it with spec.suspend: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-new-jobsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-new-jobsets
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-jobsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - jobsets
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (oldObject.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(oldObject.metadata.?uid.orValue('')) != oldObject.metadata.?uid.orValue('')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
+    message: a queued JobSet is started by muster; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
+    message: a JobSet cannot leave the queues; name another queue, or delete it
+    reason: Forbidden
+  - expression: oldObject.spec.?suspend.orValue(false) || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
+    message: an admitted JobSet cannot change its queue; `muster hold` it first
+    reason: Forbidden
+  - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
+    message: the annotation muster/undo is muster's; leave it as it is
+    reason: Forbidden
+  - expression: object.spec.?suspend.orValue(false) || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'] == optional.of(object.metadata.uid)) || object.spec == oldObject.spec
+    message: this edit would let an admitted JobSet run pods without quota; `muster hold` it first
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-jobsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-jobsets
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-clearml-jobs
   labels:
     app.kubernetes.io/name: muster
@@ -549,7 +648,7 @@ spec:
   - expression: oldObject != null || request.namespace != 'kube-system'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
@@ -599,7 +698,7 @@ spec:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'

@@ -78,6 +78,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -172,6 +180,12 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - patch
+- apiGroups:
   - batch
   resources:
   - jobs/status
@@ -192,6 +206,12 @@ rules:
   - jaxjobs/status
   - paddlejobs/status
   - mpijobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets/status
   verbs:
   - patch
 - apiGroups:
@@ -307,6 +327,18 @@ rules:
   - jaxjobs/finalizers
   - paddlejobs/finalizers
   - mpijobs/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - delete
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets/finalizers
   verbs:
   - update
 - apiGroups:
@@ -608,6 +640,19 @@ rules:
   - delete
   - deletecollection
 - apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -746,6 +791,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -790,6 +843,16 @@ rules:
   - jaxjobs
   - paddlejobs
   - mpijobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
   verbs:
   - create
   - update
@@ -958,6 +1021,14 @@ rules:
   - jaxjobs
   - paddlejobs
   - mpijobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
   verbs:
   - get
   - list

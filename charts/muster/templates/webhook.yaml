@@ -221,6 +221,33 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/volcano-updates
+- name: suspend.jobsets.muster.local
+  rules:
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - '*'
+    resources:
+    - jobsets
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: queued-by-muster
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))
+  - name: needs-muster
+    expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/jobsets
 - name: submitter.jobs.muster.local
   rules:
   - apiGroups:
@@ -252,6 +279,15 @@ webhooks:
     - jaxjobs
     - paddlejobs
     - mpijobs
+    operations:
+    - CREATE
+    - UPDATE
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - '*'
+    resources:
+    - jobsets
     operations:
     - CREATE
     - UPDATE

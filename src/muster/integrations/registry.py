@@ -15,6 +15,7 @@ _PACKAGES = [
     "muster.integrations.batch",
     "muster.integrations.volcano",
     "muster.integrations.kubeflow",
+    "muster.integrations.jobset",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
     "muster.integrations.pods",

@@ -16,6 +16,7 @@ from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as kubeflow_pods
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.suspended.job import SuspendedJob
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
@@ -54,8 +55,8 @@ def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     jobs = (job for informer in informers.jobs for job in informer.values())
     for job in (job for job in jobs if not job.metadata.deleting):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
-        if isinstance(job, batch.Job) and workload and Workload in kinds:
-            yield adoption.adopt_batch_job(job, workload, snapshot)
+        if isinstance(job, batch.Job | SuspendedJob) and workload and Workload in kinds:
+            yield adoption.adopt_suspended_job(job, workload, snapshot)
         elif isinstance(job, ManagedJob) and type(job) in kinds:
             pods, launcher = list(informers.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):

@@ -20,6 +20,7 @@ from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, T
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 # Muster's own, and those that a pod gets which is queued in its own right, as under Kueue.
 _OUR_GATES = (keys.GATE, "kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology")
+JOBSET_UID = "jobset.sigs.k8s.io/jobset-uid"
 DEFAULT_SCHEDULER = "default-scheduler"
 
 
@@ -275,4 +276,8 @@ class Pod(Object):
         if self.membership:
             return self.membership.job
         labels, owner = self.metadata.labels, self.metadata.controller
-        return labels.get(keys.JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))
+        if owner is None:
+            return labels.get(keys.JOB_UID) or labels.get(BATCH_JOB_UID)
+        # The pods of a JobSet that Kueue started have no label of muster's.
+        jobset = labels.get(JOBSET_UID) if owner.kind == "Job" else None
+        return labels.get(keys.JOB_UID) or jobset or owner.uid

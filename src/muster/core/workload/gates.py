@@ -40,6 +40,9 @@ def to_ungate(
     has_begun = summary.gated < summary.total or (summary.any_ended and job.independent_pods)
     if info.readiness is Readiness.STARTING and not (has_begun or job.starts_singly):
         wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
+        if job.due:
+            has_run = summary.any_ended or info.time_used > 0
+            wanted = min(wanted, job.due.after_progress if has_run else job.due.at_first)
         if summary.total < wanted or summary.other_gate:
             return
     rank_of = {role.name: role.by_rank.rank_of for role in info.gang.roles}

@@ -45,6 +45,13 @@ class Drift(Enum):
     SHAPE = auto()  # its queue or its pods
 
 
+class DuePods(Struct, frozen=True):
+    """How many pods a job's controller creates without waiting for any of them to run."""
+
+    at_first: int
+    after_progress: int  # at least, if some of its work may be done
+
+
 class JobInfo(Struct, frozen=True):
     run_state: RunState
     needs: Counts  # the most pods that it could still run at once
@@ -59,6 +66,7 @@ class JobInfo(Struct, frozen=True):
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
     independent_pods: bool = False  # the others can go on while one is missing
     cause: Cause | None = None  # why it failed, if the job itself says
+    due: DuePods | None = None  # None if its controller creates all that it needs at once
     # Of a job that is made of pods:
     starts_singly: bool = False  # each pod is let through as it comes
     irreplaceable: bool = False  # it ends if its pod is deleted

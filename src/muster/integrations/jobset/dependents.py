@@ -10,7 +10,6 @@ from muster.integrations.managed.job import Dependent
 
 
 def service(meta: Meta, spec: JobSetSpec) -> Iterator[Dependent]:
-    """It selects by the job's UID too, to miss an older job of this name."""
     if spec.network.enable_dns_hostnames:
         body = {
             "apiVersion": "v1",
@@ -18,7 +17,7 @@ def service(meta: Meta, spec: JobSetSpec) -> Iterator[Dependent]:
             "metadata": {"name": names.subdomain(meta.name, spec)},
             "spec": {
                 "clusterIP": "None",
-                "selector": {names.JOBSET_NAME: meta.name, keys.JOB_UID: meta.uid},
+                "selector": _labels(meta),
                 "publishNotReadyAddresses": spec.network.publish_not_ready_addresses,
             },
         }
@@ -35,7 +34,7 @@ def claims(meta: Meta, spec: JobSetSpec) -> Iterator[Dependent]:
                 "kind": "PersistentVolumeClaim",
                 "metadata": {
                     "name": names.claim_name(meta.name, own.name),
-                    "labels": own.labels | {names.JOBSET_NAME: meta.name},
+                    "labels": own.labels | _labels(meta),
                     "annotations": own.annotations,
                 },
                 "spec": template.spec,
@@ -48,3 +47,8 @@ def claims(meta: Meta, spec: JobSetSpec) -> Iterator[Dependent]:
                 may_exist=stays,
                 owned=not stays,
             )
+
+
+def _labels(meta: Meta) -> dict[str, str]:
+    """The UID tells it from an older job of its name, and whose a claim with no owner is."""
+    return {names.JOBSET_NAME: meta.name, keys.JOB_UID: meta.uid}

@@ -9,6 +9,7 @@ from muster.api.k8s.pod import Template, TemplateMeta
 from muster.api.kueue.workload import Count
 from muster.api.schema.crd import keyed_by
 
+API_VERSION = "jobset.x-k8s.io/v1alpha2"
 CONTROLLER = "jobset.sigs.k8s.io/jobset-controller"  # its name in `managedBy`
 DEFAULT_BACKOFF_LIMIT = 6
 

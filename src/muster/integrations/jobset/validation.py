@@ -49,6 +49,20 @@ def check(meta: Meta, spec: JobSetSpec) -> None:
         raise BadField(problem)
 
 
+def check_queued(meta: Meta, spec: JobSetSpec) -> None:
+    """For one that the JobSet controller runs, and has validated. Raises `BadField`."""
+    limits.require_at_most(
+        MOST_REPLICATED_JOBS, len(spec.replicated_jobs), "it has", "replicatedJobs"
+    )
+    for replicated in spec.replicated_jobs:
+        _pod_spec(replicated)
+        if names.placement(meta, replicated):
+            raise BadField(
+                f"muster cannot place pods by {names.EXCLUSIVE_TOPOLOGY} under the JobSet"
+                " controller; remove that annotation, or let muster run JobSets itself"
+            )
+
+
 def fields_without_effect(meta: Meta, spec: JobSetSpec) -> Iterator[str]:
     for replicated in spec.replicated_jobs:
         policy = replicated.job.pod_failure_policy
@@ -85,11 +99,8 @@ def _problems(meta: Meta, spec: JobSetSpec) -> Iterator[str]:
 
 def _in_replicated_job(meta: Meta, replicated: ReplicatedJob) -> Iterator[str]:
     job, last = replicated.job, max(replicated.replicas - 1, 0)
-    try:
-        if not _pod_spec(replicated).containers:
-            yield "has no container; add one to template.spec.template.spec.containers"
-    except msgspec.ValidationError as error:
-        yield f"has a malformed pod template: {error}; correct that field"
+    if not _pod_spec(replicated).containers:
+        yield "has no container; add one to template.spec.template.spec.containers"
     if not job.at_once:
         yield "has 0 for parallelism or completions; write 1 or more, or set its replicas to 0"
     # A manifest with `generateName` has no name yet.
@@ -167,4 +178,9 @@ def _in_claims(spec: JobSetSpec) -> Iterator[str]:
 
 
 def _pod_spec(replicated: ReplicatedJob) -> _PodSpec:
-    return msgspec.json.decode(replicated.job.template.spec, type=_PodSpec)
+    replicated.job.template.pod_spec()
+    try:
+        return msgspec.json.decode(replicated.job.template.spec, type=_PodSpec)
+    except msgspec.ValidationError as error:
+        where = f"the pod template of {replicated.name}"
+        raise BadField(f"{where} is malformed: {error}; correct that field") from None

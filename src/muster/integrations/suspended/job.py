@@ -21,11 +21,12 @@ from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
+from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission
 from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import JobInfo, RunState
+from muster.core.workload.observed import DuePods, JobInfo, RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.suspended import marks, parts
 
@@ -43,6 +44,9 @@ class _Undo(Model):
     """The labels that `start` added. It is stored as JSON in the annotation `muster/undo`."""
 
     labels: dict[str, str] = field(default_factory=dict)
+    # For a job that Kueue started: the job's UID, and each pod set's template as it was before.
+    uid: str = ""
+    before_kueue: dict[str, marks.Injected] = field(default_factory=dict)
 
 
 class SuspendedJob(GenericJob, kw_only=True):
@@ -77,6 +81,10 @@ class SuspendedJob(GenericJob, kw_only=True):
         """The most pods of each pod set that it could still run at once. May raise `BadField`."""
         return {each.name: each.count for each in self.pod_sets()}
 
+    def pods_due(self) -> DuePods | None:
+        """For a kind that creates some pods only once others run. May raise `BadField`."""
+        return None
+
     def marked(self, labels: Mapping[str, str]) -> Json:
         """Its spec, with the gate, these labels and the pod set's name on every template."""
         spec = copy.deepcopy(self.spec)
@@ -98,8 +106,19 @@ class SuspendedJob(GenericJob, kw_only=True):
     @per_version
     def as_written(self) -> Json:
         """The spec, with the changes of `start` undone."""
+        if before := self._before_kueue():
+            spec = copy.deepcopy(self.spec)
+            for role, template in self._templates_in(spec):
+                marks.restore(template, before.get(role, marks.Injected()))
+            return spec
         labels = self.added_labels()
         return self.spec if labels is None else self.unmarked(labels)
+
+    def undo_to(self, written: Iterable[PodSet]) -> str:
+        """The value of `muster/undo` for a job that Kueue started from these pod sets."""
+        now = dict(self._templates_in(self.spec))
+        before = {s.name: marks.injected(s.template, now[s.name]) for s in written if s.name in now}
+        return msgspec.json.encode(_Undo(uid=self.metadata.uid, before_kueue=before)).decode()
 
     def added_labels(self) -> dict[str, str] | None:
         """Those that `start` put on its templates. None unless muster has started it."""
@@ -135,19 +154,20 @@ class SuspendedJob(GenericJob, kw_only=True):
         return PodControl.SUSPENDED if self.added_labels() is None else PodControl.GATED
 
     def progress(self) -> JobInfo:
-        run_state, needs = self.run_state(), dict[str, int]()
+        run_state, needs, due = self.run_state(), dict[str, int](), None
         with contextlib.suppress(BadField):
-            needs = dict(self.needs())
+            needs, due = dict(self.needs()), self.pods_due()
         if ended := self.ending() or self._failed_by_muster():
             return JobInfo(run_state, needs, False, ended.outcome, ended.text, cause=ended.cause)
-        return JobInfo(run_state, needs, run_state is RunState.RUNNING and self.is_ready())
+        return JobInfo(run_state, needs, run_state is RunState.RUNNING and self.is_ready(), due=due)
 
     def run_state(self) -> RunState:
         if not self.is_suspended:
             return RunState.RUNNING
         if not self.has_stopped():
             return RunState.STOPPING
-        return RunState.SUSPENDED if self.added_labels() is None else RunState.STOPPED
+        is_marked = self.added_labels() is not None or self._before_kueue()
+        return RunState.STOPPED if is_marked else RunState.SUSPENDED
 
     def start(
         self, admission: Admission, labels: dict[str, str], attempt: int, now: float
@@ -170,6 +190,10 @@ class SuspendedJob(GenericJob, kw_only=True):
 
     def rank_of(self, pod: Pod) -> str:
         return pod.metadata.labels.get(kueue.POD_SET, "")
+
+    def _before_kueue(self) -> Mapping[str, marks.Injected]:
+        undo = decode_annotation(self.metadata.annotations.get(keys.UNDO, ""), _Undo)
+        return undo.before_kueue if undo and undo.uid == self.metadata.uid else {}
 
     def _failed_by_muster(self) -> Ending | None:
         text = self.is_suspended and self.metadata.annotations.get(keys.FAILED)

@@ -2,9 +2,20 @@
 
 from collections.abc import Collection, Mapping
 
+from msgspec import field
+
 from muster import keys
-from muster.api.k8s.meta import Json
-from muster.api.podspec.inject import with_gate
+from muster.api.k8s.meta import Json, Model
+from muster.api.k8s.pod import Template
+from muster.api.kueue import constants as kueue
+from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
+
+
+class Injected(Model):
+    """What Kueue put on a template when it started the job."""
+
+    pod_spec: Json = field(default_factory=dict)  # the changed fields' old values; None if absent
+    labels: tuple[str, ...] = ()
 
 
 def mark(template: Json, labels: Mapping[str, str]) -> None:
@@ -20,6 +31,22 @@ def unmark(template: Json, labels: Collection[str]) -> None:
     _set(template, "metadata", metadata)
     gates = spec.get("schedulingGates") or ()
     _set(spec, "schedulingGates", [gate for gate in gates if gate != {"name": keys.GATE}])
+
+
+def injected(written: Template, started: Json) -> Injected:
+    before, after = written.whole_spec(), started.get("spec") or {}
+    changed = (name for name in INJECTED_FIELDS if before.get(name) != after.get(name))
+    added = (
+        (started.get("metadata") or {}).get("labels") or {}
+    ).keys() - written.metadata.labels.keys()
+    labels = sorted(key for key in added if key.startswith(f"{kueue.GROUP}/"))
+    return Injected({name: before.get(name) for name in changed}, tuple(labels))
+
+
+def restore(template: Json, change: Injected) -> None:
+    unmark(template, change.labels)
+    for name in change.pod_spec.keys() & INJECTED_FIELDS:
+        _set(template.get("spec") or {}, name, change.pod_spec[name])
 
 
 def _set(fields: Json, name: str, value: object) -> None:

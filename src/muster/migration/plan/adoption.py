@@ -26,12 +26,13 @@ from muster.core.model.constraints import Labels
 from muster.core.model.queues import QueueConfig
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Readiness, WorkloadInfo
-from muster.core.workload.observed import Drift
+from muster.core.workload.observed import Drift, RunState
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.managed.status import store_state
+from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_workload
 from muster.migration.plan import admission as takeover_admission
@@ -60,13 +61,16 @@ def keep_place(workload: Workload) -> Iterator[Write]:
         yield Write("patch", workload, {"metadata": {"annotations": {keys.SUBMITTED: stamp}}})
 
 
-def adopt_batch_job(
-    job: batch.Job, workload: Workload, snapshot: ClusterSnapshot
+def adopt_suspended_job(
+    job: batch.Job | SuspendedJob, workload: Workload, snapshot: ClusterSnapshot
 ) -> Iterator[Write]:
-    """Kueue has put its flavors' nodes in the template, which muster would take for an edit."""
-    if job.spec.suspend or not workload.status.admission or keys.UNDO in job.metadata.annotations:
+    """Kueue has put its flavors' nodes in the templates, which muster would take for an edit."""
+    runs = workload.status.admission and job.progress().run_state is RunState.RUNNING
+    if not runs or keys.UNDO in job.metadata.annotations:
         return
-    annotations = {keys.UNDO: job.undo_to(workload.spec.pod_sets[0])}
+    written = workload.spec.pod_sets
+    undo = job.undo_to(written[0]) if isinstance(job, batch.Job) else job.undo_to(written)
+    annotations = {keys.UNDO: undo}
     meta = replace(job.metadata, annotations=job.metadata.annotations | annotations)
     job = replace(job, metadata=meta)
     yield from _reshape(job, workload, snapshot)
