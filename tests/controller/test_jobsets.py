@@ -1,11 +1,9 @@
 """JobSets under muster's own CRD, from submission to their end."""
 
 from tests.support import jobsets, manifests
-from tests.support.jobsets import PREFIX, jobset, replicated
+from tests.support.jobsets import EXCLUSIVE, PREFIX, jobset, replicated
 from tests.support.kubectl import condition, dig, message
 from tests.support.training import costs
-
-EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 
 
 def claim_policy(name, when_deleted):

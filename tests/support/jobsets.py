@@ -1,11 +1,16 @@
 """JobSets, as short as a test needs them."""
 
+import json
+
+from muster.api.schema.ignored_fields import noting_reader
+from muster.integrations.jobset.job import JobSet
 from tests.support import manifests
 from tests.support.kubectl import condition, dig
 from tests.support.waiting import until
 
 API_VERSION = "jobset.x-k8s.io/v1alpha2"
 PREFIX = "jobset.sigs.k8s.io/"
+EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 
 
 def replicated(name="work", replicas=1, pods=1, *, after=None, template=None, **job):
@@ -26,6 +31,12 @@ def jobset(name="set", *jobs, queue=None, annotations=None, **spec):
         annotations=annotations,
         spec={"replicatedJobs": list(jobs or [replicated()]), **spec},
     )
+
+
+def read(manifest, kind=JobSet):
+    """As the controller does."""
+    metadata = manifest["metadata"] | {"namespace": "lab", "uid": "1234"}
+    return noting_reader(kind)(json.dumps(manifest | {"metadata": metadata}).encode())
 
 
 def by_name(kubelets, name):
