@@ -2,7 +2,7 @@
 
 from tests.cli.conftest import KUEUE
 from tests.cli.shell import ROOT
-from tests.support.training import pytorch_job, training_job
+from tests.support.training import pytorch_job, v1_mpi_job
 from tests.support.waiting import until
 
 
@@ -17,9 +17,18 @@ async def test_a_pod_that_no_node_can_honour_fails_the_job_whatever_its_policy(m
     (await muster("run", "-f", muster.manifest(job))).refused("NoCommand", "Set `command`")
 
 
-async def test_the_older_mpijob_is_refused_with_the_version_to_use(muster):
-    job = training_job("MPIJob", roles={"Launcher": 1}) | {"apiVersion": "kubeflow.org/v1"}
-    (await muster("run", "-f", muster.manifest(job))).refused("kubeflow.org/v2beta1")
+async def test_a_v1_mpijobs_launcher_runs_commands_in_its_workers(muster):
+    launch = "for h in $(cut -d ' ' -f 1 /etc/mpi/hostfile); do /etc/mpi/kubexec.sh $h {}; done"
+    launcher = {"image": "any", "command": ["sh", "-c", launch.format("echo in '$HOSTNAME'")]}
+    job = v1_mpi_job(template={"spec": {"containers": [launcher]}})
+    bare = {"spec": {"containers": [{"name": "mpi", "image": "any"}]}}
+    job["spec"]["mpiReplicaSpecs"]["Worker"]["template"] = bare
+    ran = await muster.ok("run", "-f", muster.manifest(job))
+    assert "in train-worker-0" in ran.out
+    assert "in train-worker-1" in ran.out
+
+    older = job | {"apiVersion": "kubeflow.org/v1alpha2"}
+    (await muster("run", "-f", muster.manifest(older))).refused("kubeflow.org/v2beta1")
 
 
 async def test_each_field_that_nothing_acts_on_is_named(muster, kubectl):

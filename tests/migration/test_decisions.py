@@ -112,7 +112,8 @@ def test_workloads_in_the_way():
 
 def test_jobs_are_in_the_way_only_until_they_end():
     mpi, odd = training_job("MPIJob", roles={"Launcher": 1}), vcjob("a", plugins={"hcclrank": []})
-    (reason,) = blockers.of_jobs([read(MPIJob, mpi)], "kubeflow.org/v1")
+    (reason,) = blockers.of_jobs([read(MPIJob, mpi)], "kubeflow.org/v1alpha2")
+    assert not list(blockers.of_jobs([read(MPIJob, mpi)], "kubeflow.org/v1"))
     assert "only kubeflow.org/v2beta1" in reason
     (reason,) = blockers.of_jobs([read(Job, odd)], Job.API_VERSION)
     assert "hcclrank" in reason

@@ -64,6 +64,8 @@ async def test_a_migration_in_two_steps(
     await kubectl.until("Queue", "default", lambda q: dig(q, "status.allocated.cpu") == "2")
     await kubectl.until("Service", "gang")
     await training.reaches(kubectl, "Running", "mpi", "MPIJob")
+    as_v1 = Resource("kubeflow.org/v1", "mpijobs"), Key("default", "mpi")
+    assert dig(await kubectl.client.get(*as_v1, Json), "spec.writtenAs") == "v2beta1"
     assert {job: uids(kubelets.live(job)) for job in RUNNING} == before
     assert {job: kubelets.seen[job] for job in RUNNING} == RUNNING
 

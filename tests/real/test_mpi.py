@@ -1,4 +1,4 @@
-"""A real `mpirun` from a Volcano Job and from an MPIJob, over ssh, across two nodes."""
+"""A real `mpirun` from a Volcano Job and from both versions of MPIJob, across two nodes."""
 
 import re
 import sys
@@ -77,4 +77,19 @@ async def test_an_elastic_mpijobs_launcher_finds_its_workers_as_they_change(must
     ]
     status = await training.reaches(kubectl, "Succeeded", kind="MPIJob")
     assert status["muster"]["attempt"] == 1
+    await kubectl.until_gone("Pod", "train-worker-0")
+
+
+async def test_a_v1_mpijob_reaches_workers_that_have_no_sshd(muster, kubectl):
+    worker = pods.template(affinity=pods.apart({"training.kubeflow.org/replica-type": "worker"}))
+    job = training.v1_mpi_job(template=worker)
+    mpirun = ("mpirun", "--allow-run-as-root", "--bind-to", "none", sys.executable, PROGRAM)
+    job["spec"]["mpiReplicaSpecs"]["Launcher"]["template"] = pods.template(*mpirun)
+    await kubectl.create(job)
+
+    assert sorted(re.findall("(?m)^rank.*", await pods.output(kubectl, "train-launcher"))) == [
+        "rank 0 on train-worker-0 has 3",
+        "rank 1 on train-worker-1 has 3",
+    ]
+    await training.reaches(kubectl, "Succeeded", kind="MPIJob")
     await kubectl.until_gone("Pod", "train-worker-0")

@@ -35,6 +35,11 @@ def training_job(
     return manifests.manifest(version, kind, name, labels=labels, spec=spec)
 
 
+def v1_mpi_job(name="train", roles=None, **options):
+    job = training_job("MPIJob", name, roles or {"Launcher": 1, "Worker": 2}, **options)
+    return job | {"apiVersion": "kubeflow.org/v1"}
+
+
 def pytorch_job(*arguments, **options):
     return training_job("PyTorchJob", *arguments, **options)
 

@@ -55,7 +55,8 @@ def job_kinds(unmanaged: Container[type[Object]] = ()) -> dict[tuple[str, str], 
     return kinds
 
 
-JOB_KIND_BY_NAME = job_kinds()  # for what both classes of a kind have in common, such as names
+# For what both classes of a kind have in common, such as names.
+JOB_KIND_BY_NAME = {(v, k.KIND): k for k in job_kinds().values() for v in k.api_versions()}
 
 
 def policies() -> list[Json]:

@@ -93,6 +93,12 @@ class Object(Model, kw_only=True):
         """The API group, which is empty for the core group."""
         return cls.API_VERSION.rpartition("/")[0]
 
+    @classmethod
+    def api_versions(cls) -> list[str]:
+        """Those by which a manifest or an owner reference may name this kind of job."""
+        others = (f"{cls.group()}/{each}" for each in cls.VERSIONS if cls.VERSION_FIELD)
+        return [*dict.fromkeys((cls.API_VERSION, *others))]
+
     def require_readable(self) -> None:
         if self.unreadable:
             raise BadField(f"it is malformed: {self.unreadable}; correct that field")

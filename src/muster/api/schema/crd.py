@@ -1,7 +1,7 @@
 """CustomResourceDefinitions, generated from the models.
 
 Every object keeps the fields that its model does not name, so that nothing a user or another
-controller wrote is lost. All versions of a kind share one schema, and so need no conversion.
+controller wrote is lost. All versions of a kind have the same fields, and so need no conversion.
 """
 
 import msgspec

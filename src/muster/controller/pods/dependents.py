@@ -30,7 +30,7 @@ def is_leftover(meta: Meta, job: Object) -> bool:
     owner = meta.controller
     if owner is None or owner.uid == job.metadata.uid:
         return False
-    is_same_kind = (owner.api_version, owner.kind) == (job.API_VERSION, job.KIND)
+    is_same_kind = owner.api_version in job.api_versions() and owner.kind == job.KIND
     return is_same_kind and owner.name == job.metadata.name
 
 

@@ -65,7 +65,10 @@ class WorkloadSync:
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
         self._job_kinds = {
-            (k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in informers.unmanaged_kinds
+            (version, k.KIND)
+            for k in JOB_KINDS
+            if k not in informers.unmanaged_kinds
+            for version in k.api_versions()
         }
         self._job_kinds.add((Pod.API_VERSION, Pod.KIND))
         self._clock = clock

@@ -98,7 +98,7 @@ def _pod_specs() -> dict[str, str]:
 
 
 def _objects() -> dict[str, str]:
-    kinds = [f"{kind.API_VERSION}/{kind.KIND}" for kind in JOB_KINDS]
+    kinds = [f"{each}/{kind.KIND}" for kind in JOB_KINDS for each in kind.api_versions()]
     owners = "o.metadata.?ownerReferences.orValue([])"
     of_a_job = " || ".join(
         [

@@ -29,6 +29,7 @@ from muster.integrations.kubeflow.spec import (
     RestartPolicy,
     Role,
     RoleSchema,
+    RunPolicy,
     Spec,
 )
 from muster.integrations.kubeflow.status import JobStatus
@@ -43,7 +44,7 @@ _HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 class TrainingJob(ManagedJob, kw_only=True):
     """A kind sets the class constants, and implements `replica_specs` and `peer_config`.
 
-    It may override the methods from `coupled` to `rank_labels`.
+    It may override the methods from `run_policy` to `rank_labels`.
     """
 
     API_VERSION = "kubeflow.org/v1"
@@ -69,6 +70,9 @@ class TrainingJob(ManagedJob, kw_only=True):
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         """A function that tells one pod its rank and its peers' addresses, usually by variables."""
         raise NotImplementedError
+
+    def run_policy(self) -> RunPolicy:
+        return self.spec.run_policy
 
     def coupled(self) -> bool:
         """Whether all its pods restart together, because a lost rank cannot rejoin the others."""
@@ -180,7 +184,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         self._check()
         roles = [self.role_policy(role) for role in self.roles().values()]
         return policies.job_policy(
-            roles, self.spec.run_policy, self.success_threshold(), coupled=self.coupled()
+            roles, self.run_policy(), self.success_threshold(), coupled=self.coupled()
         )
 
     def templates(self) -> Mapping[str, Template]:

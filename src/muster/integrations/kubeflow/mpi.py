@@ -1,35 +1,39 @@
-"""`v2beta1` MPIJob: a launcher runs `mpirun`, which reaches the workers over ssh."""
+"""MPIJob: a launcher runs `mpirun`, which reaches the workers over ssh, or as `mpi_v1` says."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json
 from muster.api.kueue.workload import Count
 from muster.api.podspec.builder import PodSpecBuilder, variables
+from muster.api.schema.crd import schema
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.ranks import RankLabel
-from muster.integrations.kubeflow import horovod, pods, policies
+from muster.integrations.kubeflow import horovod, mpi_v1, pods, policies
 from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.mpi_v1 import FOLDER
 from muster.integrations.kubeflow.spec import (
     WORKER,
     ReplicaSpec,
     ReplicaSpecs,
     Role,
     RoleSchema,
+    RunPolicy,
     Spec,
 )
 from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
 
 LAUNCHER = "launcher"
-FOLDER = "/etc/mpi"
 HOSTFILE = f"{FOLDER}/hostfile"
 ROOTS_KEYS = "/root/.ssh"
 DEFAULT_RETRIES = 6
@@ -37,6 +41,19 @@ _SSH_RETRIES = "-o ConnectionAttempts=10"
 _PRIVATE, _PUBLIC = "ssh-privatekey", "ssh-publickey"
 _KEY_FILES = {"id_rsa": _PRIVATE, "id_rsa.pub": _PUBLIC, "authorized_keys": _PUBLIC}
 _HOST_FILES = {"hostfile": 0o444, "discover_hosts.sh": 0o555}
+_ONLY_IN = {
+    "v1": ("mainContainer", "cleanPodPolicy"),
+    "v2beta1": (
+        "runLauncherAsWorker",
+        "sshAuthMountPath",
+        "launcherCreationPolicy",
+        "mpiImplementation",
+    ),
+}
+_SAME_VERSION = {
+    "rule": "self == oldSelf",
+    "message": "the job was written in the other API version; delete it, and submit it again",
+}
 
 
 class MPISpec(Spec, kw_only=True):
@@ -46,11 +63,20 @@ class MPISpec(Spec, kw_only=True):
     ssh_auth_mount_path: str = ROOTS_KEYS
     launcher_creation_policy: Literal["AtStartup", "WaitForWorkersReady"] = "AtStartup"
     mpi_implementation: Literal["OpenMPI", "Intel", "MPICH"] = "OpenMPI"
+    main_container: str = ""
+    clean_pod_policy: Literal["", "None", "Running", "All"] = ""
+    written_as: Annotated[
+        Literal["v1", "v2beta1"] | None, schema(x_validations=[_SAME_VERSION])
+    ] = None
+
+
+_SPEC_FIELDS = fields(MPISpec)
 
 
 class MPIJob(TrainingJob, kw_only=True):
     API_VERSION = "kubeflow.org/v2beta1"
-    VERSIONS = ("v2beta1",)
+    VERSIONS = ("v2beta1", "v1")
+    VERSION_FIELD = "writtenAs"
     KIND = "MPIJob"
     PLURAL = "mpijobs"
     ROLE_SCHEMA = RoleSchema(
@@ -59,7 +85,12 @@ class MPIJob(TrainingJob, kw_only=True):
     RULES = ROLE_SCHEMA.rules()
     DISCOVERED_ROLE = WORKER
 
+    api_version: str = ""
     spec: MPISpec = field(default_factory=lambda: MPISpec(mpi_replica_specs={}))
+
+    def is_v1(self) -> bool:
+        """One that muster's CRD has not stored still has the version that it was written in."""
+        return (self.spec.written_as or self.api_version.rpartition("/")[2]) == "v1"
 
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.mpi_replica_specs
@@ -67,8 +98,12 @@ class MPIJob(TrainingJob, kw_only=True):
     def read_role(self, title: str, written: ReplicaSpec) -> Role:
         launches = title.lower() == LAUNCHER
         replicas = int(launches) if written.replicas is None else written.replicas
-        policy = written.restart_policy or ("OnFailure" if launches else "Never")
+        policy = written.restart_policy or (
+            "OnFailure" if launches and not self.is_v1() else "Never"
+        )
         container = pods.first_container(written.template)
+        if self.is_v1() and not launches:
+            container = mpi_v1.entered_container(written.template, self.spec.main_container)
         return Role(title, replicas, policy, written.template, container)
 
     @per_version
@@ -90,11 +125,11 @@ class MPIJob(TrainingJob, kw_only=True):
             return minimum - (self._pods_at_first() - self.count(WORKER))
         if processes := horovod.processes_to_start(self.roles()[LAUNCHER].template):
             hosts = math.ceil(processes / max(self.spec.slots_per_worker, 1))
-            return hosts - self.spec.run_launcher_as_worker
+            return hosts - self._launcher_is_host()
         return None
 
     def role_policy(self, role: Role) -> RolePolicy:
-        """A failed launcher is restarted with the same workers, whatever its restart policy.
+        """In `v2beta1` a failed launcher is restarted with the same workers, whatever its policy.
 
         A lost one restarts even an elastic job, as what it started may live on in the workers.
         """
@@ -107,19 +142,37 @@ class MPIJob(TrainingJob, kw_only=True):
         again = Rule(Action.RESTART_POD, frozenset({Trigger.FAILED}))
         workers = self.role_policy(self.roles()[WORKER]).minimum if self.count(WORKER) else 0
         after = (PodThreshold(workers, WORKER),) if self._launcher_waits() else ()
-        return replace(usual, rules=(again, *usual.rules), after=after)
+        return replace(usual, rules=(again,) * (not self.is_v1()) + usual.rules, after=after)
+
+    def run_policy(self) -> RunPolicy:
+        run, own = self.spec.run_policy, self.spec.clean_pod_policy
+        if not (own and self.is_v1()):
+            return run
+        if run.clean_pod_policy not in ("", own):
+            raise BadField("spec.cleanPodPolicy differs from that in spec.runPolicy; remove one")
+        return replace(run, clean_pod_policy=own)
 
     def read_policy(self) -> JobPolicy:
         policy = replace(super().read_policy(), linger=0)  # sshd does not end by itself
         if not self.coupled():  # pods that started as a coupled gang need not be replaced
             policy = replace(policy, shape=self.state().shape)
-        if self.spec.run_policy.backoff_limit is not None:
+        if self.spec.run_policy.backoff_limit is not None or self.is_v1():
             return policy
         return replace(policy, retry_limit=DEFAULT_RETRIES + 1, crash_limit=DEFAULT_RETRIES)
 
     def fields_without_effect(self) -> list[str]:
-        unused = super().fields_without_effect()
+        others = _ONLY_IN["v2beta1" if self.is_v1() else "v1"]
+        unused = super().fields_without_effect() + [
+            f"spec.{each.encode_name}"
+            for each in _SPEC_FIELDS
+            if each.encode_name in others and getattr(self.spec, each.name) != each.default
+        ]
         return unused if self.coupled() else [f for f in unused if not f.endswith("minAvailable")]
+
+    def doubts(self) -> list[str]:
+        launcher = self.roles().get(LAUNCHER)
+        misses_kubectl = self.is_v1() and launcher and mpi_v1.uses_kubectl(launcher.template)
+        return super().doubts() + [mpi_v1.NO_KUBECTL] * bool(misses_kubectl)
 
     def pod_name(self, replica: ReplicaId) -> str:
         launcher = f"{self.metadata.name}-{LAUNCHER}"
@@ -131,58 +184,80 @@ class MPIJob(TrainingJob, kw_only=True):
         return launcher if name.rpartition("-")[0] == launcher else name
 
     def role_labels(self, role: str) -> dict[str, str]:
-        return super().role_labels(role) | {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
+        own = {} if self.is_v1() else {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
+        return super().role_labels(role) | own
 
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        if self.is_v1():
+            return super().rank_labels(role)
         shifted = self.spec.run_launcher_as_worker and role == WORKER
         return (RankLabel(pods.REPLICA_INDEX, first=int(shifted)),)
 
     def edit_template(self, role: Role, builder: PodSpecBuilder) -> None:
-        name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
-        builder.spec["subdomain"] = name
         if builder.spec.get("hostNetwork"):
             builder.spec["dnsPolicy"] = "ClusterFirstWithHostNet"
-        secret = {
-            "secretName": f"{name}-ssh",
-            "items": [{"key": key, "path": path} for path, key in _KEY_FILES.items()],
-            # The files are root's, so any other user needs them readable.
-            "defaultMode": 0o600 if keys_at == ROOTS_KEYS else 0o644,
-        }
-        _mount(builder, role, {"name": "ssh-auth", "secret": secret}, keys_at)
-        builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
-        (self._edit_worker if role.name == WORKER else self._edit_launcher)(role, builder)
+        if not self.is_v1():
+            self._edit_for_ssh(role, builder)
+            return
+        mpi_v1.edit_pod(self.metadata, role, builder)
+        if role.name == WORKER:
+            mpi_v1.edit_worker(role, builder)
+        else:
+            mpi_v1.edit_launcher(role, builder)
+            builder.extend_one(role.container, "env", variables(self._hidden_gpus()))
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         name, pair = self.metadata.name, dict(zip((_PRIVATE, _PUBLIC), ssh_keys(), strict=True))
-        secret = self._manifest("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
-        ours = {pods.OPERATOR: "mpi-operator", pods.JOB_NAME: name, keys.JOB_UID: self.metadata.uid}
-        early = self.spec.run_launcher_as_worker
+        operator = self.role_labels(WORKER)[pods.OPERATOR]
+        ours = {pods.OPERATOR: operator, pods.JOB_NAME: name, keys.JOB_UID: self.metadata.uid}
+        if self.is_v1():  # which needs only a secret of any sort
+            secret = self._manifest(
+                "Secret", mpi_v1.SECRET, stringData={mpi_v1.KEY: pair[_PRIVATE]}
+            )
+            subdomain, early = f"{name}-{mpi_v1.SUBDOMAIN}", True
+        else:
+            secret = self._manifest("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
+            subdomain, early = name, self.spec.run_launcher_as_worker
         return [
-            pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),
+            pods.service(subdomain, {"app": name}, ours, publishNotReadyAddresses=early),
             Dependent("secrets", secret, once=True, generation=self.state().fenced_in),
             *self._fence(),
         ]
 
     def discovery(self, running: Sequence[int]) -> list[Dependent]:
         """`hostfile` lists every worker, and `discover_hosts.sh` those that run."""
-        separator = " slots=" if self.spec.mpi_implementation == "OpenMPI" else ":"
-        slots, every = f"{separator}{self.spec.slots_per_worker}", range(self.count(WORKER))
+        slots, is_v1 = self.spec.slots_per_worker, self.is_v1()
+        separator = " slots=" if is_v1 or self.spec.mpi_implementation == "OpenMPI" else ":"
+        every, suffix = self._hosts(range(self.count(WORKER))), f":{slots}" * is_v1
         files = {
-            "hostfile": "".join(f"{host}{slots}\n" for host in self._hosts(every)),
+            "hostfile": "".join(f"{host}{separator}{slots}\n" for host in every),
             "discover_hosts.sh": "#!/bin/sh\n"
-            + "".join(f"echo {host}\n" for host in self._hosts(running)),
+            + "".join(f"echo {host}{suffix}\n" for host in self._hosts(running)),
+            **(mpi_v1.scripts(self.metadata, self.spec.main_container) if is_v1 else {}),
         }
         return [Dependent("configmaps", self._manifest("ConfigMap", "config", data=files))]
 
     def _launcher_waits(self) -> bool:
-        return self.spec.launcher_creation_policy == "WaitForWorkersReady"
+        return self.is_v1() or self.spec.launcher_creation_policy == "WaitForWorkersReady"
+
+    def _launcher_is_host(self) -> bool:
+        if not self.is_v1():
+            return self.spec.run_launcher_as_worker
+        with contextlib.suppress(BadField, KeyError):  # the job fails for that
+            return mpi_v1.has_gpus(self.roles()[LAUNCHER].template)
+        return False
+
+    def _hidden_gpus(self) -> dict[str, object]:
+        """A CUDA image would show a launcher that has no GPU all those of its node."""
+        hidden = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES")
+        return {} if self._launcher_is_host() else dict.fromkeys(hidden, "")
 
     def _pods_at_first(self) -> int:
-        """The pods that `minAvailable` counts. A launcher that waits is not among them."""
-        return self.count(WORKER) if self._launcher_waits() else self.size()
+        """The pods that `minAvailable` counts. In `v2beta1` a launcher that waits is not one."""
+        return self.count(WORKER) if self._launcher_waits() and not self.is_v1() else self.size()
 
     def _fence(self) -> list[Dependent]:
         """An elastic job keeps its key when it loses a worker, and the lost one has that too."""
@@ -192,40 +267,45 @@ class MPIJob(TrainingJob, kw_only=True):
         name, selector = f"{self.metadata.name}-fence", {keys.JOB_UID: self.metadata.uid}
         return [Dependent("networkpolicies", fencing.network_policy(name, selector), optional=True)]
 
-    def _manifest(self, kind: str, suffix: str, **fields: object) -> Json:
+    def _manifest(self, kind: str, suffix: str, **content: object) -> Json:
         metadata = {"name": f"{self.metadata.name}-{suffix}", "labels": {"app": self.metadata.name}}
-        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
+        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **content}
 
     def _hosts(self, ranks: Iterable[int]) -> list[str]:
-        replicas = [ReplicaId(LAUNCHER, 0)] * self.spec.run_launcher_as_worker
+        replicas = [ReplicaId(LAUNCHER, 0)] * self._launcher_is_host()
         replicas += (ReplicaId(WORKER, rank) for rank in ranks)
-        return [f"{self.pod_name(replica)}.{self._domain()}" for replica in replicas]
+        domain = "" if self.is_v1() else f".{self._domain()}"
+        return [self.pod_name(replica) + domain for replica in replicas]
 
     def _domain(self) -> str:
         return f"{self.metadata.name}.{self.metadata.namespace}.svc"
 
+    def _edit_for_ssh(self, role: Role, builder: PodSpecBuilder) -> None:
+        name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
+        builder.spec["subdomain"] = name
+        secret = {
+            "secretName": f"{name}-ssh",
+            "items": [{"key": key, "path": path} for path, key in _KEY_FILES.items()],
+            # The files are root's, so any other user needs them readable.
+            "defaultMode": 0o600 if keys_at == ROOTS_KEYS else 0o644,
+        }
+        pods.mount(builder, role, {"name": "ssh-auth", "secret": secret}, keys_at)
+        builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
+        (self._edit_worker if role.name == WORKER else self._edit_launcher)(role, builder)
+
     def _edit_worker(self, role: Role, builder: PodSpecBuilder) -> None:
-        main, dns = builder.spec["containers"][0], builder.spec.get("dnsConfig") or {}
+        main = builder.spec["containers"][0]
         if not (main.get("command") or main.get("args")):
             builder.extend_one(role.container, "command", ["/usr/sbin/sshd", "-De"])
         # Intel MPI and MPICH call back to the launcher by its bare host name.
-        searches = [*(dns.get("searches") or ()), f"{self._domain()}.cluster.local"]
-        builder.spec["dnsConfig"] = dns | {"searches": searches}
+        pods.add_search_domain(builder, self._domain())
 
     def _edit_launcher(self, role: Role, builder: PodSpecBuilder) -> None:
         values = _settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
-        if not self.spec.run_launcher_as_worker:  # or a CUDA image would show it every GPU
-            values |= {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
-        builder.extend_one(role.container, "env", variables(values))
+        builder.extend_one(role.container, "env", variables(values | self._hidden_gpus()))
         items = [{"key": file, "path": file, "mode": mode} for file, mode in _HOST_FILES.items()]
         config = {"name": f"{self.metadata.name}-config", "items": items}
-        _mount(builder, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
-
-
-def _mount(builder: PodSpecBuilder, role: Role, volume: Json, path: str) -> None:
-    builder.add("volumes", volume)
-    mount = {"name": volume["name"], "mountPath": path}
-    builder.extend_one(role.container, "volumeMounts", [mount])
+        pods.mount(builder, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
 
 
 def _settings(implementation: str, slots: int) -> dict[str, object]:

@@ -5,6 +5,7 @@ import msgspec
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
+from muster.api.podspec.builder import PodSpecBuilder
 from muster.integrations.kubeflow.spec import Role
 from muster.integrations.managed.job import Dependent
 
@@ -55,6 +56,20 @@ def first_container(template: Template) -> str:
         return next((each.name for each in template.pod_spec().containers), "")
     except BadField:
         return ""  # `main_container` says what is wrong
+
+
+def mount(builder: PodSpecBuilder, role: Role, volume: Json, path: str) -> None:
+    builder.add("volumes", volume)
+    builder.extend_one(
+        role.container, "volumeMounts", [{"name": volume["name"], "mountPath": path}]
+    )
+
+
+def add_search_domain(builder: PodSpecBuilder, domain: str) -> None:
+    """So that the job's pods are found by their bare host names."""
+    dns = builder.spec.get("dnsConfig") or {}
+    searches = [*(dns.get("searches") or ()), f"{domain}.cluster.local"]
+    builder.spec["dnsConfig"] = dns | {"searches": searches}
 
 
 def service(

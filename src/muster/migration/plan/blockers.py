@@ -46,7 +46,7 @@ def _problem(job: ManagedJob, api_version: str) -> str:
         body = msgspec.json.decode(msgspec.json.encode(job))
         broken = (text for rule, text in job.RULES if not cel.holds(rule, body))
         return next((f"has ended, and muster could not note that: {text}" for text in broken), "")
-    if api_version != job.API_VERSION:
+    if api_version not in job.api_versions():
         return f"is {api_version}, and muster runs only {job.API_VERSION}"
     try:
         job.pod_sets()
