@@ -199,6 +199,11 @@ UNDO = _define(
     "a job whose pods another controller creates",
     "What muster replaced as it started the job, so that it can put that back after an eviction.",
 )
+RUNTIME = _define(
+    "runtime",
+    "a TrainJob that Kubeflow Trainer runs",
+    "Its runtime as muster first found it, from which its pods are counted and charged.",
+)
 RESUME = _define(
     "resume",
     "a batch Job",

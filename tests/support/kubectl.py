@@ -161,6 +161,7 @@ class Kubectl:
 
     async def clear(self, *kinds):
         """Delete them all, and wait for all but the Queues that a controller makes again."""
+        kinds = [kind for kind in kinds if kind != "ClusterTrainingRuntime"]  # as installed
         present = [kind for kind in kinds if await self.delete_all(kind)]
         for kind in reversed(kinds):
             if kind != "Queue" and (kind in present or kind in _MADE_BY_CONTROLLERS):

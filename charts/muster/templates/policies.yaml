@@ -51,6 +51,15 @@ spec:
       operations:
       - CREATE
       - UPDATE
+    - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - '*'
+      resources:
+      - trainjobs
+      operations:
+      - CREATE
+      - UPDATE
   matchConditions:
   - name: applies
     expression: 'object.metadata.?annotations[?''muster/submitted-by''].hasValue() && object.metadata.?annotations[?''muster/submitted-by''] != (oldObject == null ? optional.of(request.userInfo.username) : oldObject.metadata.?annotations[?''muster/submitted-by''])'
@@ -518,6 +527,96 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-new-trainjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - '*'
+      resources:
+      - trainjobs
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !false && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: 'false'
+    message: 'a queued TrainJob is started by muster; submit it with spec.suspend: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-new-trainjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-new-trainjobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-trainjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - '*'
+      resources:
+      - trainjobs
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !(false && false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
+    message: a queued TrainJob is started by muster; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
+    message: a TrainJob cannot leave the queues; name another queue, or delete it
+    reason: Forbidden
+  - expression: oldObject.spec.?suspend.orValue(false) || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
+    message: an admitted TrainJob cannot change its queue; `muster hold` it first
+    reason: Forbidden
+  - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
+    message: the annotation muster/undo is muster's; leave it as it is
+    reason: Forbidden
+  - expression: object.spec.?suspend.orValue(false) || object.spec == oldObject.spec
+    message: this edit would let an admitted TrainJob run pods without quota; `muster hold` it first
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-trainjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-trainjobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-clearml-jobs
   labels:
     app.kubernetes.io/name: muster
@@ -648,7 +747,7 @@ spec:
   - expression: oldObject != null || request.namespace != 'kube-system'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
@@ -698,7 +797,7 @@ spec:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'

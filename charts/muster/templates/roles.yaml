@@ -86,6 +86,16 @@ rules:
   - list
   - watch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  - trainingruntimes
+  - clustertrainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -186,6 +196,12 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - patch
+- apiGroups:
   - batch
   resources:
   - jobs/status
@@ -212,6 +228,12 @@ rules:
   - jobset.x-k8s.io
   resources:
   - jobsets/status
+  verbs:
+  - patch
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs/status
   verbs:
   - patch
 - apiGroups:
@@ -341,6 +363,24 @@ rules:
   - jobsets/finalizers
   verbs:
   - update
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - delete
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  verbs:
+  - create
 - apiGroups:
   - batch
   resources:
@@ -653,6 +693,21 @@ rules:
   - delete
   - deletecollection
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  - trainingruntimes
+  - clustertrainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -799,6 +854,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  - trainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -853,6 +917,16 @@ rules:
   - jobset.x-k8s.io
   resources:
   - jobsets
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
   verbs:
   - create
   - update
@@ -1034,6 +1108,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  - trainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - muster.local
   resources:
   - uploads
@@ -1071,6 +1154,23 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: muster-runtime-reader
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+rules:
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: muster-queue-reader
   labels:
     app.kubernetes.io/name: muster
@@ -1095,6 +1195,14 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1111,6 +1219,22 @@ subjects:
 - kind: ServiceAccount
   name: muster
   namespace: '{{ .Release.Namespace }}'
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-runtime-reader
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: muster-runtime-reader
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:authenticated
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -248,6 +248,33 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/jobsets
+- name: suspend.trainjobs.muster.local
+  rules:
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - '*'
+    resources:
+    - trainjobs
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: queued-by-muster
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && !false
+  - name: needs-muster
+    expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/trainjobs
 - name: submitter.jobs.muster.local
   rules:
   - apiGroups:
@@ -288,6 +315,15 @@ webhooks:
     - '*'
     resources:
     - jobsets
+    operations:
+    - CREATE
+    - UPDATE
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - '*'
+    resources:
+    - trainjobs
     operations:
     - CREATE
     - UPDATE

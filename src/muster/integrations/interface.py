@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -26,6 +26,15 @@ from muster.core.workload.observed import JobInfo
 
 # These change a job's pods, or how they are restarted.
 _FOR_MANAGED_JOBS = (keys.RETRIES, keys.SIGNAL, keys.GRACE)
+
+
+class Reference(NamedTuple):
+    kind: type[Object]
+    namespace: str  # empty for a kind that has none
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.KIND} {self.name}"
 
 
 class GenericJob(Object):
@@ -79,6 +88,21 @@ class GenericJob(Object):
     def other_manager(self) -> str:
         """The other controller that the job says manages it. Empty if it is muster's to run."""
         return ""
+
+    def unresolved(self) -> Reference | None:
+        """The object that its pods are made from, for as long as it holds no snapshot of that.
+
+        Until then `pod_sets` raises, and the job waits.
+        """
+        return None
+
+    def resolved(self, source: Object) -> Self:
+        """The job as it is with a snapshot of the object that `unresolved` names."""
+        raise NotImplementedError
+
+    def resolve(self, source: Object, now: float) -> Patch:
+        """The patch that stores that snapshot."""
+        raise NotImplementedError
 
     def priority_class(self) -> str:
         """The PriorityClass of the job as a whole, if it names one apart from its pods'."""

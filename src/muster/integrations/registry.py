@@ -16,6 +16,7 @@ _PACKAGES = [
     "muster.integrations.volcano",
     "muster.integrations.kubeflow",
     "muster.integrations.jobset",
+    "muster.integrations.trainer",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
     "muster.integrations.pods",

@@ -12,41 +12,52 @@ from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import labels, validation
 from muster.cli.check.findings import Diagnostic, Finding, path_of, title
+from muster.cli.check.references import Sources
 from muster.cli.submit.manifest import header_error
 from muster.controller import config as controller_config
 from muster.controller.config import KUEUES_GROUP
 from muster.integrations.batch import job as batch
 from muster.integrations.registry import DEFINED_KINDS
-from muster.migration.plan.dependencies import Scope, dependencies, unserved
+from muster.migration.plan.dependencies import Scope, dependencies
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
-_TRAINER = "trainer.kubeflow.org"  # a take-over leaves its controller running
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
 _schema = cache(crd.schema_of)
 
 
+class File:
+    """It is read first and checked later, since it may need an object of another file."""
+
+    def __init__(self, data: bytes, source: str) -> None:
+        self._source, self._places = source, LineIndex()
+        self._errors = list[Finding]()
+        try:
+            self._documents = read_documents(data, source, self._places)
+        except BadDocument as error:
+            self._documents = []
+            self._errors.append(Finding("error", error.problem, source, error.line))
+        self._manifests = [_Manifest(document.body) for document in self._documents]
+        self.objects = [each.stored for each in self._manifests if each.stored]
+        self.known = [each.is_known for each in self._manifests]  # whether muster knows its kind
+        self.is_empty = not (self._documents or self._errors)
+
+    def findings(self, sources: Sources) -> list[Finding]:
+        context, findings = validation.Context(self.objects, sources=sources), list(self._errors)
+        for document, manifest in zip(self._documents, self._manifests, strict=True):
+            for diagnostic in dict.fromkeys(manifest.diagnostics(context)):
+                path = path_of(diagnostic, document.body)
+                where = self._source, self._places.line_of(document, path), title(document.body)
+                field = validate.format_path(path) or None
+                findings.append(Finding(diagnostic.severity, diagnostic.text, *where, field))
+        return sorted(findings, key=lambda finding: finding.line or 0)
+
+
 def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
     """Returns the findings, and for each object whether muster knows its kind."""
-    places = LineIndex()
-    try:
-        documents = read_documents(data, source, places)
-    except BadDocument as error:
-        return [Finding("error", error.problem, source, error.line)], []
-    read = [_Manifest(document.body) for document in documents]
-    context = validation.Context(each.stored for each in read if each.stored)
-    findings = []
-    for document, manifest in zip(documents, read, strict=True):
-        for diagnostic in dict.fromkeys(manifest.diagnostics(context)):
-            path = path_of(diagnostic, document.body)
-            line, field = places.line_of(document, path), validate.format_path(path) or None
-            findings.append(
-                Finding(
-                    diagnostic.severity, diagnostic.text, source, line, title(document.body), field
-                )
-            )
-    return sorted(findings, key=lambda finding: finding.line or 0), [each.is_known for each in read]
+    file = File(data, source)
+    return file.findings(Sources(file.objects, in_files=True)), file.known
 
 
 class _Manifest:
@@ -94,8 +105,6 @@ class _Manifest:
             yield from self._validate_own_kind(kind, body)
         elif text := _wrong_case(body):
             yield Diagnostic("error", text, ("kind",))
-        elif group == _TRAINER:
-            yield Diagnostic("error", unserved(group, body["kind"]), ("kind",))
         elif (group, body["kind"]) == ("batch", "Job"):
             self._read_job(body)
         elif (group, body["kind"]) == ("batch", "CronJob"):

@@ -1,11 +1,13 @@
 """Checking the files and folders that are named on the command line."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from muster.api.documents import MOST_BYTES
 from muster.cli.check.findings import Finding
-from muster.cli.check.manifests import check_file
+from muster.cli.check.manifests import File
+from muster.cli.check.references import Sources
 from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 
@@ -17,19 +19,24 @@ def check_files(names: Iterable[str]) -> tuple[list[Finding], list[bool]]:
 
     A file that cannot be read is one finding, and the other files are still checked.
     """
-    findings, objects = list[Finding](), list[bool]()
-    for name in dict.fromkeys(names):
-        before = len(findings), len(objects)
-        for file in _manifests_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]:
-            try:
-                found, known = check_file(*read_file(file, MOST_BYTES, "check the path"))
-            except CommandError as error:
-                found, known = [Finding("error", str(error), file)], []
-            findings, objects = findings + found, objects + known
-        if (len(findings), len(objects)) == before:  # say, a pipe from a command that failed
-            source = "standard input" if name == "-" else name
-            findings.append(Finding("error", "there is no object in it to check", source))
-    return findings, objects
+    read = [each for name in dict.fromkeys(names) for each in _read(name)]
+    files = [each for each in read if isinstance(each, File)]
+    sources = Sources((stored for file in files for stored in file.objects), in_files=True)
+    found = (each.findings(sources) if isinstance(each, File) else [each] for each in read)
+    return list(chain.from_iterable(found)), [known for file in files for known in file.known]
+
+
+def _read(name: str) -> list[File | Finding]:
+    read = list[File | Finding]()
+    for path in _manifests_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]:
+        try:
+            read.append(File(*read_file(path, MOST_BYTES, "check the path")))
+        except CommandError as error:
+            read.append(Finding("error", str(error), path))
+    if all(isinstance(each, File) and each.is_empty for each in read):  # say, a pipe that failed
+        source = "standard input" if name == "-" else name
+        return [Finding("error", "there is no object in it to check", source)]
+    return read
 
 
 def _manifests_in(folder: Path) -> Iterator[str]:

@@ -14,6 +14,7 @@ from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.cli.check import labels
 from muster.cli.check.findings import Diagnostic
+from muster.cli.check.references import Sources
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
@@ -21,6 +22,8 @@ from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
+from muster.integrations.trainer.job import plain_job
+from muster.integrations.trainer.runtime import Runtime
 from muster.integrations.volcano.command import Command, why_invalid
 from muster.integrations.volcano.flows.job_template import JobTemplate
 from muster.integrations.volcano.flows.samples import sample_jobs
@@ -40,8 +43,14 @@ class Context:
     refer to is assumed to exist.
     """
 
-    def __init__(self, objects: Iterable[Object], defaults: PodDefaults | None = None) -> None:
+    def __init__(
+        self,
+        objects: Iterable[Object],
+        defaults: PodDefaults | None = None,
+        sources: Sources | None = None,
+    ) -> None:
         objects = list(objects)
+        self.sources = sources or Sources(objects)
         if defaults is None:
             objects = [*(each for stored in objects for each in _assumed_objects(stored)), *objects]
         self.defaults = defaults
@@ -68,6 +77,11 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if stored.unreadable:
         yield Diagnostic("error", f"it is malformed: {stored.unreadable}; correct that field")
         return
+    if isinstance(stored, GenericJob):
+        stored = context.sources.resolve(stored)
+        if context.defaults is None and (named := stored.unresolved()):
+            text = f"its pods were not checked, since {named} is not in these files; add its file"
+            yield Diagnostic("warning", text)
     inactive = context.inactive_reason(stored)
     if inactive and inactive.code not in _DELIBERATELY_INACTIVE:
         yield Diagnostic("error", inactive.text)
@@ -90,6 +104,10 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
 def _errors(stored: Object, context: Context) -> Iterator[str]:
     is_cluster, namespace = context.defaults is not None, stored.metadata.namespace
     match stored:
+        case GenericJob() if stored.unresolved() and not is_cluster:
+            pass  # the cluster may have it
+        case Runtime():
+            yield _invalid_reason(plain_job(stored), None)
         case GenericJob() | Workload():
             yield _invalid_reason(stored, context.defaults)
             queue = (

@@ -17,7 +17,7 @@ from muster.cli.lookup import objects
 from muster.cli.submit.compose import TORCH_PORT, Host
 from muster.cli.submit.manifest import Item
 from muster.cli.submit.report import Report
-from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
@@ -60,10 +60,10 @@ async def provide_claims(client: Client, names: Iterable[str], report: Report) -
 
 async def with_own_ports(client: Client, items: Sequence[Item]) -> list[Item]:
     """Give a free port to each job whose ranks would otherwise connect to another job's."""
-    claimed: dict[type[TrainingJob], set[str]] = {}  # empty text stands for the kind's usual port
+    claimed: dict[type[GenericJob], set[str]] = {}  # empty text stands for the kind's usual port
     changed = []
     for item in items:
-        if (kind := item.job_kind) and issubclass(kind, TrainingJob) and hasattr(kind, "PORT"):
+        if (kind := item.job_kind) and hasattr(kind, "PORT"):
             if kind not in claimed:
                 jobs = (job for job in await objects(client, kind) if not job.progress().outcome)
                 claimed[kind] = {job.metadata.annotations.get(keys.PORT, "") for job in jobs}

@@ -63,7 +63,8 @@ def copied(job: GenericJob, stored: Json, name: str) -> Json:
     }
     kind = {"apiVersion": job.API_VERSION, "kind": job.KIND}
     body = kind | {"metadata": untied(metadata), "spec": written["spec"]}
-    return naming.renamed(body, name, [role.name for role in job.pod_sets()])
+    pod_sets = () if job.unresolved() else job.pod_sets()
+    return naming.renamed(body, name, [role.name for role in pod_sets])
 
 
 async def _stored(client: Client, reference: str) -> Json:

@@ -15,7 +15,7 @@ from muster.controller.jobs.pod_summaries import PodSummarizer
 from muster.controller.jobs.prebuilt import adopt_prebuilt
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
-from muster.controller.operation import SETTLE, Operation
+from muster.controller.operation import SETTLE, Operation, Purpose
 from muster.controller.pods.delete import PodDeleter
 from muster.controller.pods.gates import GateOpener
 from muster.controller.pods.members import MemberKeeper
@@ -90,6 +90,7 @@ class JobReconciler:
         info = self._workloads.infos[workload.metadata.uid] if workload else None
         yield adopt_prebuilt(self._manager, self._action_writer, job, workloads)
         yield self._outcomes.next_operation(job_uid, workload, info)
+        yield self._resolve(job, now)
         if workload and info:
             yield from self._corrections.operations(workload, info)
             yield self._read_tracebacks(job_uid, info)
@@ -133,6 +134,15 @@ class JobReconciler:
             yield self._refused.try_again(job, workload, info, refused)
         if job and job.is_stored() and job.queue_name():
             yield self._refused.annotate(job, info, self._refusal_reasons(job_uid, needed))
+
+    def _resolve(self, job: GenericJob | None, now: float) -> Operation | float:
+        """It comes before the Workload, which is then created with its pod sets."""
+        if not (job and (named := job.unresolved()) and job.queue_name()) or job.progress().outcome:
+            return math.inf
+        if not (source := self._informers.of(named.kind).get(named.namespace, named.name)):
+            return math.inf
+        store = partial(self._manager.writer.patch, job, job.resolve(source, now))
+        return Operation("Resolve", store, Purpose.STORE_STATE)
 
     def _hold_for_logs(
         self, action: actions.Action, uid: str, job: GenericJob | None

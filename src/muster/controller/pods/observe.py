@@ -51,7 +51,7 @@ class JobObserver:
         try:
             policy, invalid = job.policy(), ""
         except BadField as error:
-            policy, invalid = JobPolicy(()), str(error)
+            policy, invalid = JobPolicy(()), "" if job.unresolved() else str(error)
         if info and not info.charged:
             invalid = invalid or self._shapes.malformed(info.gang.uid)
         owned = (p for p in self._informers.pods_by_job[job.metadata.uid] if p.metadata.controller)

@@ -88,7 +88,8 @@ class Informers:
         ]
         for kind in (*ALL_KINDS, *EXTERNAL_KINDS):
             if kind not in self.by_kind:
-                self._add(kind, noting_reader if issubclass(kind, Parent) else reader)
+                is_checked = kind in DEFINED_KINDS or issubclass(kind, Parent)
+                self._add(kind, noting_reader if is_checked else reader)
         self.pods = self._add(Pod)
         self.failed_mounts = self._add(FailedMount)
         self.failed_setups: list[Informer[Any]] = [self.failed_mounts]

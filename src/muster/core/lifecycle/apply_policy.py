@@ -34,7 +34,7 @@ from muster.core.lifecycle.state import (
     UserCommand,
     usual_cause,
 )
-from muster.core.lifecycle.thresholds import finished_roles
+from muster.core.lifecycle.thresholds import finished_roles, work_that_stands
 from muster.core.model.causes import Cause
 
 NAMED_AT_ONCE = 5  # incidents recorded for one action, so that it does not fill the history
@@ -121,7 +121,7 @@ class PolicyExecutor:
             self._next_attempt = state.attempt  # the job has already been restarted for this
             self._next_restart = state.restarts
         else:
-            kept = frozenset() if self.policy.coupled else state.succeeded
+            kept = work_that_stands(state, self.policy)
             state = transitions.mark_for_deletion(state, (state.created | self.pods.keys()) - kept)
             state = partitions.reset(state)
         dead = [event for event in dead if event.replica.role in self._roles]

@@ -37,7 +37,7 @@ from muster.core.lifecycle.state import (
     ReplicaIds,
     UserCommand,
 )
-from muster.core.lifecycle.thresholds import has_succeeded, is_due, met
+from muster.core.lifecycle.thresholds import has_succeeded, is_due, met, work_that_stands
 from muster.core.model.admission import Eviction, EvictionReason
 from muster.core.model.causes import Cause
 
@@ -138,7 +138,8 @@ def _handle_eviction(executor: PolicyExecutor) -> None:
         _handle_successes(executor)
         _check_pods_ended(executor)
     if executor.policy.coupled and executor.state.ending is None and not pending:
-        executor.state = transitions.mark_for_deletion(executor.state, executor.state.created)
+        again = executor.state.created - work_that_stands(executor.state, executor.policy)
+        executor.state = transitions.mark_for_deletion(executor.state, again)
 
 
 def _confirm_timeout(executor: PolicyExecutor) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from muster.core.lifecycle.policy import JobPolicy, PodThreshold, RolePolicy
-from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.lifecycle.state import JobState, ReplicaId, ReplicaIds
 
 
 def met(threshold: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
@@ -30,3 +30,11 @@ def is_due(role: RolePolicy, state: JobState) -> bool:
 def finished_roles(state: JobState, policy: JobPolicy) -> set[str]:
     succeeded = Counter(replica.role for replica in state.succeeded)
     return {role.name for role in policy.roles if succeeded[role.name] >= role.replicas}
+
+
+def work_that_stands(state: JobState, policy: JobPolicy) -> ReplicaIds:
+    """The pods that have succeeded, and do not run again when the others are stopped."""
+    if not policy.coupled:
+        return state.succeeded
+    kept = finished_roles(state, policy) if policy.keeps_finished_roles else ()
+    return frozenset(each for each in state.succeeded if each.role in kept)

@@ -23,11 +23,12 @@ from muster.integrations.registry import (
     JOB_KINDS,
     POD_HOOKS,
 )
+from muster.integrations.trainer.runtime import ClusterTrainingRuntime
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
 VIEWER, API_CALLER = "muster-batch-viewer", "muster-api-caller"
-LOG_READER = "muster-log-reader"
+LOG_READER, RUNTIME_READER = "muster-log-reader", "muster-runtime-reader"
 
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 _POLICY_BINDINGS = "validatingadmissionpolicybindings.admissionregistration.k8s.io"
@@ -66,6 +67,7 @@ def manifests(namespace: str) -> list[Json]:
         USER: _user(),
         VIEWER: _viewer(),
         LOG_READER: allow(READ, KeptLog),
+        RUNTIME_READER: allow(READ, ClusterTrainingRuntime),
         QUEUE_READER: allow(READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
     }
     account = {"kind": "ServiceAccount", "name": installation.NAME, "namespace": namespace}
@@ -73,6 +75,8 @@ def manifests(namespace: str) -> list[Json]:
         manifest("v1", "ServiceAccount", installation.NAME, namespace),
         *(_cluster_role(name, rules) for name, rules in roles.items()),
         _cluster_role_binding(installation.CONTROLLER, account),
+        # Kubeflow's SDK reads a job's runtime, and a role in one namespace cannot allow that.
+        _cluster_role_binding(RUNTIME_READER, _EVERYONE),
         *_heartbeat_reader(),
         *api_caller(),
     ]

@@ -38,7 +38,6 @@ from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
-_HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 
 
 class TrainingJob(ManagedJob, kw_only=True):
@@ -299,17 +298,9 @@ class TrainingJob(ManagedJob, kw_only=True):
     def _own_ports(self, role: Role) -> tuple[Port, ...]:
         return pods.main_container(role, self.ROLE_SCHEMA.field).ports or ()
 
-    def _base_port(self) -> int | None:
-        if (text := self.metadata.annotations.get(keys.PORT)) is None:
-            return None
-        if not (re.fullmatch("[1-9][0-9]{0,4}", text) and int(text) <= _HIGHEST_PORT):
-            raise BadField(
-                f"the annotation {keys.PORT} is {text[:20]!r}; write a port up to {_HIGHEST_PORT}"
-            )
-        return int(text)
-
     def _usual_port(self) -> Port:
-        return Port(self._base_port() or self.PORT.container_port, self.PORT.name)
+        stated = fencing.stated_port(self.metadata.annotations)
+        return Port(stated or self.PORT.container_port, self.PORT.name)
 
     def _ports(self, role: Role) -> tuple[Port, ...]:
         own, usual = self._own_ports(role), self._usual_port()
@@ -338,7 +329,7 @@ class TrainingJob(ManagedJob, kw_only=True):
             raise BadField(schema.wrong_leaders())
         if self.metadata.name and not re.fullmatch(spec.NAME_PATTERN, self.metadata.name):
             raise BadField(spec.NAME_REMEDY)
-        self._base_port()
+        fencing.stated_port(self.metadata.annotations)
         for name, role in roles.items():
             pods.main_container(role, schema.field)
             if len(self.pod_name(ReplicaId(name, role.replicas - 1))) > spec.LONGEST_NAME:

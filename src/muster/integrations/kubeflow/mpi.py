@@ -20,7 +20,6 @@ from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.ranks import RankLabel
 from muster.integrations.kubeflow import horovod, mpi_v1, pods, policies
 from muster.integrations.kubeflow.job import TrainingJob
-from muster.integrations.kubeflow.mpi_v1 import FOLDER
 from muster.integrations.kubeflow.spec import (
     WORKER,
     ReplicaSpec,
@@ -32,14 +31,16 @@ from muster.integrations.kubeflow.spec import (
 )
 from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.managed.mpi import (
+    FOLDER,
+    ROOTS_KEYS,
+    secret_fields,
+    secret_source,
+    settings,
+)
 
 LAUNCHER = "launcher"
-HOSTFILE = f"{FOLDER}/hostfile"
-ROOTS_KEYS = "/root/.ssh"
 DEFAULT_RETRIES = 6
-_SSH_RETRIES = "-o ConnectionAttempts=10"
-_PRIVATE, _PUBLIC = "ssh-privatekey", "ssh-publickey"
-_KEY_FILES = {"id_rsa": _PRIVATE, "id_rsa.pub": _PUBLIC, "authorized_keys": _PUBLIC}
 _HOST_FILES = {"hostfile": 0o444, "discover_hosts.sh": 0o555}
 _ONLY_IN = {
     "v1": ("mainContainer", "cleanPodPolicy"),
@@ -210,16 +211,14 @@ class MPIJob(TrainingJob, kw_only=True):
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
-        name, pair = self.metadata.name, dict(zip((_PRIVATE, _PUBLIC), ssh_keys(), strict=True))
+        name = self.metadata.name
         operator = self.role_labels(WORKER)[pods.OPERATOR]
         ours = {pods.OPERATOR: operator, pods.JOB_NAME: name, keys.JOB_UID: self.metadata.uid}
         if self.is_v1():  # which needs only a secret of any sort
-            secret = self._manifest(
-                "Secret", mpi_v1.SECRET, stringData={mpi_v1.KEY: pair[_PRIVATE]}
-            )
+            secret = self._manifest("Secret", mpi_v1.SECRET, stringData={mpi_v1.KEY: ssh_keys()[0]})
             subdomain, early = f"{name}-{mpi_v1.SUBDOMAIN}", True
         else:
-            secret = self._manifest("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
+            secret = self._manifest("Secret", "ssh", **secret_fields(ssh_keys))
             subdomain, early = name, self.spec.run_launcher_as_worker
         return [
             pods.service(subdomain, {"app": name}, ours, publishNotReadyAddresses=early),
@@ -283,12 +282,7 @@ class MPIJob(TrainingJob, kw_only=True):
     def _edit_for_ssh(self, role: Role, builder: PodSpecBuilder) -> None:
         name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
         builder.spec["subdomain"] = name
-        secret = {
-            "secretName": f"{name}-ssh",
-            "items": [{"key": key, "path": path} for path, key in _KEY_FILES.items()],
-            # The files are root's, so any other user needs them readable.
-            "defaultMode": 0o600 if keys_at == ROOTS_KEYS else 0o644,
-        }
+        secret = secret_source(f"{name}-ssh", keys_at)
         pods.mount(builder, role, {"name": "ssh-auth", "secret": secret}, keys_at)
         builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
         (self._edit_worker if role.name == WORKER else self._edit_launcher)(role, builder)
@@ -301,26 +295,8 @@ class MPIJob(TrainingJob, kw_only=True):
         pods.add_search_domain(builder, self._domain())
 
     def _edit_launcher(self, role: Role, builder: PodSpecBuilder) -> None:
-        values = _settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
+        values = settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
         builder.extend_one(role.container, "env", variables(values | self._hidden_gpus()))
         items = [{"key": file, "path": file, "mode": mode} for file, mode in _HOST_FILES.items()]
         config = {"name": f"{self.metadata.name}-config", "items": items}
         pods.mount(builder, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
-
-
-def _settings(implementation: str, slots: int) -> dict[str, object]:
-    settings: dict[str, dict[str, object]] = {
-        "OpenMPI": {
-            "OMPI_MCA_orte_keep_fqdn_hostnames": "true",
-            "OMPI_MCA_orte_default_hostfile": HOSTFILE,
-            "OMPI_MCA_plm_rsh_args": _SSH_RETRIES,
-            "OMPI_MCA_orte_set_default_slots": slots,
-        },
-        "Intel": {
-            "I_MPI_HYDRA_HOST_FILE": HOSTFILE,
-            "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": _SSH_RETRIES,
-            "I_MPI_PERHOST": slots,
-        },
-        "MPICH": {"HYDRA_HOST_FILE": HOSTFILE, "HYDRA_LAUNCH_EXTRA_ARGS": _SSH_RETRIES},
-    }
-    return settings[implementation]

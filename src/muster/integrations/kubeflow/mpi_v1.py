@@ -15,8 +15,8 @@ from muster.api.k8s.pod import Template
 from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.integrations.kubeflow import pods
 from muster.integrations.kubeflow.spec import Role
+from muster.integrations.managed.mpi import FOLDER, HOSTFILE
 
-FOLDER = "/etc/mpi"
 KUBEXEC = f"{FOLDER}/kubexec.sh"  # Horovod recognises a v1 MPIJob by this path
 SUBDOMAIN, SECRET, KEY = "workers", "kubexec", "key"
 NO_KUBECTL = (
@@ -67,7 +67,7 @@ def edit_launcher(role: Role, builder: PodSpecBuilder) -> None:
     intel = {"I_MPI_HYDRA_BOOTSTRAP": "rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC": KUBEXEC}
     values = {
         "OMPI_MCA_plm_rsh_agent": KUBEXEC,
-        "OMPI_MCA_orte_default_hostfile": f"{FOLDER}/hostfile",
+        "OMPI_MCA_orte_default_hostfile": HOSTFILE,
         **{name: value for name, value in intel.items() if name not in own},
     }
     builder.extend_one(role.container, "env", variables(values))

@@ -8,15 +8,27 @@ pods, and the lost process's pod is deleted.
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import msgspec
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Template
 
 SPARE_PORTS = 1000
 _PORTS = 2**16
+
+
+def stated_port(annotations: Mapping[str, str]) -> int | None:
+    """The port that a job asks for, which must leave room to move. Raises `BadField`."""
+    if (text := annotations.get(keys.PORT)) is None:
+        return None
+    highest = _PORTS - SPARE_PORTS
+    if not (re.fullmatch("[1-9][0-9]{0,4}", text) and int(text) <= highest):
+        raise BadField(f"the annotation {keys.PORT} is {text[:20]!r}; write a port up to {highest}")
+    return int(text)
 
 
 def moved_port(port: int, fenced_in: int, templates: Collection[Template]) -> int:

@@ -1,0 +1,1 @@
+"""The part of the Trainer integration that does I/O."""
