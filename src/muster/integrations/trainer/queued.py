@@ -4,7 +4,7 @@ Its spec has no pod templates, so muster's gate and labels go in an entry of `ru
 status is the Trainer's, so the snapshot of its runtime goes in an annotation.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Self
 
 import msgspec
@@ -18,29 +18,21 @@ from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json, Model, Object, decode_annotation
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.workload import PodSet
 from muster.core.model.causes import Cause
-from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
 from muster.integrations.interface import Reference
+from muster.integrations.jobset.queued import QueuedReplicatedJobs, ReportedJobs
 from muster.integrations.jobset.spec import JobSetSpec
-from muster.integrations.suspended.job import Ending, SuspendedJob
+from muster.integrations.suspended.job import Ending, Path
 from muster.integrations.trainer import names, runtime, status
 from muster.integrations.trainer.job_set import job_set
 from muster.integrations.trainer.runtime import Runtime, Snapshot
 from muster.integrations.trainer.spec import TrainJobSpec
 
 
-class _Jobs(Model):
-    name: str = ""
-    ready: int = 0
-    succeeded: int = 0
-    active: int = 0
-
-
 class _Status(Model):
     conditions: tuple[Condition, ...] = ()
-    jobs_status: tuple[_Jobs, ...] = ()
+    jobs_status: tuple[ReportedJobs, ...] = ()
 
 
 class _Stored(Model):
@@ -48,7 +40,7 @@ class _Stored(Model):
     runtime: Snapshot
 
 
-class QueuedTrainJob(SuspendedJob, kw_only=True):
+class QueuedTrainJob(QueuedReplicatedJobs, kw_only=True):
     API_VERSION = Runtime.API_VERSION
     KIND = "TrainJob"
     PLURAL = "trainjobs"
@@ -70,27 +62,18 @@ class QueuedTrainJob(SuspendedJob, kw_only=True):
         return conditional(self, {"metadata": {"annotations": self._annotation(source)}})
 
     @per_version
-    def pod_sets(self) -> tuple[PodSet, ...]:
-        jobs = self._job_set().replicated_jobs
-        return tuple(PodSet(r.job.template, r.name, r.replicas * r.job.at_once) for r in jobs)
+    def jobset_spec(self) -> JobSetSpec:
+        source = runtime.spec_in(self._snapshot(), self._reference())
+        return job_set(self.read_spec(TrainJobSpec), source)
 
-    def needs(self) -> Counts:
-        """A JobSet that is resumed does not run its finished Jobs again."""
-        done = {each.name: each.succeeded for each in self.status.jobs_status}
-        jobs = self._job_set().replicated_jobs
-        return {r.name: max(r.replicas - done.get(r.name, 0), 0) * r.job.at_once for r in jobs}
+    def template_paths(self) -> Mapping[str, Path]:
+        return {}
 
-    def is_ready(self) -> bool:
-        up = {each.name: each.ready + each.succeeded for each in self.status.jobs_status}
-        try:
-            return all(up.get(r.name, 0) >= r.replicas for r in self._job_set().replicated_jobs)
-        except BadField:
-            return False
+    def reported_jobs(self) -> Iterable[ReportedJobs]:
+        return self.status.jobs_status
 
-    def has_stopped(self) -> bool:
-        has_seen = true_condition(self.status.conditions, status.SUSPENDED) is not None
-        is_active = any(each.active for each in self.status.jobs_status)
-        return not is_active and (has_seen or self.added_labels() is None)
+    def conditions(self) -> Iterable[Condition]:
+        return self.status.conditions
 
     def ending(self) -> Ending | None:
         if complete := true_condition(self.status.conditions, status.COMPLETE):
@@ -138,8 +121,3 @@ class QueuedTrainJob(SuspendedJob, kw_only=True):
     def _annotation(self, source: Object) -> dict[str, str]:
         stored = _Stored(self.metadata.uid, Snapshot.of(source))
         return {keys.RUNTIME: msgspec.json.encode(stored).decode()}
-
-    @per_version
-    def _job_set(self) -> JobSetSpec:
-        source = runtime.spec_in(self._snapshot(), self._reference())
-        return job_set(self.read_spec(TrainJobSpec), source)
