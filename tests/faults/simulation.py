@@ -82,6 +82,8 @@ class Simulation:
         site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
         client = Network(server, chance).connect()
         drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
+        if self._seed % 10 == 4 and odds.kinds == jobs.KINDS:
+            drawn["kinds"] = jobs.WITH_JOBSETS
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],

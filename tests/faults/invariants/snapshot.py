@@ -7,7 +7,7 @@ from fractions import Fraction
 from tests.support.kubectl import dig
 
 TRAINING = ("PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob", "MPIJob")
-JOBS = ("Job", "vcjob", *TRAINING)
+JOBS = ("Job", "vcjob", "JobSet", *TRAINING)
 QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
 KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
@@ -118,7 +118,8 @@ def outcome(job):
         return phase
     if dig(job, "spec.suspend") and (verdict := dig(job, "metadata.annotations.muster/verdict")):
         return verdict
-    return next((end for end in ("Complete", "Succeeded", "Failed") if holds(job, end)), None)
+    ends = ("Complete", "Completed", "Succeeded", "Failed")
+    return next((end for end in ends if holds(job, end)), None)
 
 
 def amounts(quantities):

@@ -8,6 +8,7 @@ from functools import cache
 
 import msgspec
 
+from muster.integrations.registry import DEFINED_KINDS
 from tests.faults.model.store import Refusal
 from tests.support.kubectl import KINDS, dig
 
@@ -15,6 +16,7 @@ _PATH = re.compile(
     r"/(?:api/(v1)|apis/([^/]+/[^/]+))(?:/namespaces/([^/]+)(?=/))?(?:/([^/]+))?(?:/([^/]+))?(?:/(.+))?"
 )
 _BY_RESOURCE = {(each.api_version, each.plural): kind for kind, (each, _) in KINDS.items()}
+_SERVED = sorted({f"{k.group()}/{version}" for k in DEFINED_KINDS for version in k.VERSIONS})
 
 
 @cache
@@ -57,6 +59,8 @@ class Server:
             self._news.pop(kind).set()
 
     def _serve(self, request):
+        if request.path == "/apis":
+            return {"groups": [{"versions": [{"groupVersion": each} for each in _SERVED]}]}
         store, (kind, key, part) = self.store, route(request.path)
         body = msgspec.json.decode(request.body or b"{}")
         if kind is None:

@@ -3,10 +3,11 @@
 from tests.faults.invariants.rest import IGNORED
 from tests.faults.invariants.snapshot import RESTARTS_WHOLE, TRAINING
 from tests.faults.scenario import objects
-from tests.support import manifests, training, volcano
+from tests.support import jobsets, manifests, training, volcano
 from tests.support.manifests import GPU, KUEUE, QUEUE
 
 KINDS = ("Job", "Job", "Job", "vcjob", "vcjob", "vcjob", "PyTorchJob", "TFJob", *TRAINING)
+WITH_JOBSETS = ("JobSet", "JobSet", "JobSet", "Job", "vcjob")
 PROGRAMS = {"succeeds": 12, "fails": 2, "fails-once": 2, "endless": 3, "no-image": 1}
 _POLICIES = (
     [],
@@ -34,7 +35,8 @@ def draw(chance, kind, name, tick, queues, programs):
             containers=[manifests.container({"cpu": 1, GPU: gpus}, command=command)]
         )
 
-    make = {"Job": _batch_job, "vcjob": _volcano_job}.get(kind, _training_job)
+    makers = {"Job": _batch_job, "vcjob": _volcano_job, "JobSet": _jobset}
+    make = makers.get(kind, _training_job)
     manifest = make(chance, kind, name, pods, template)
     _choose_queue(chance, kind, manifest, queues)
     if program != "endless" and chance.random() < 0.3:
@@ -45,7 +47,7 @@ def draw(chance, kind, name, tick, queues, programs):
 def _choose_queue(chance, kind, manifest, queues):
     """In some queue, with some priority."""
     meta, spec = manifest["metadata"], manifest["spec"]
-    if kind == "Job" or chance.random() < 0.75:
+    if kind in ("Job", "JobSet") or chance.random() < 0.75:
         meta["labels"][QUEUE] = chance.choice(queues)
     else:
         holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
@@ -86,6 +88,19 @@ def _volcano_job(chance, kind, name, pods, template):
             tasks.insert(0, volcano.task("master", template=template()))
             spec["plugins"] = {"svc": []}
     return volcano.vcjob(name, *tasks, local_queue=None, **spec)
+
+
+def _jobset(chance, kind, name, pods, template):
+    """A first step always ends, since the room that is kept for the next is idle until then."""
+    own, after = template(), chance.choice((None, {"fetch": "Ready"}, {"fetch": "Complete"}))
+    own["spec"]["restartPolicy"] = chance.choice(("Never", "Never", "OnFailure"))
+    replicas, size = chance.choice(((1, pods), (pods, 1)))
+    job = {"backoffLimit": chance.randint(0, 1), "completions": size + chance.choice((0, 0, 2))}
+    steps = [jobsets.replicated("fetch", template=template("succeeds"))] if after else []
+    steps.append(jobsets.replicated("work", replicas, size, after=after, template=own, **job))
+    rules = chance.choice(([], [{"action": "RestartJob"}], [{"action": "FailJobSet"}]))
+    policy = {"maxRestarts": chance.randint(0, 2), "rules": rules}
+    return jobsets.jobset(name, *steps, failurePolicy=policy)
 
 
 def _training_job(chance, kind, name, pods, template):
