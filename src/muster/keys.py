@@ -293,6 +293,12 @@ PRIORITY_LIMIT = _define(
     "The most that its priority counts for against the jobs of other namespaces. It is set when its"
     " priority class is not granted to its namespace.",
 )
+ADOPTED = _define(
+    "adopted",
+    "a Workload",
+    "The UID of the pod that it charges. No gate held that pod, and muster never stops it.",
+    "label",
+)
 BOOKMARK = _define(
     "bookmark",
     "a Workload",

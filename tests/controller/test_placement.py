@@ -27,7 +27,11 @@ from tests.support.volcano import task, vcjob
 from tests.support.waiting import until
 
 ZONE = "topology.kubernetes.io/zone"
-GPUS = [flavor(), cluster_queue(resourceGroups=[group(any={GPU: 99})]), local_queue()]
+GPUS = [
+    flavor(),
+    cluster_queue(exclusive=False, resourceGroups=[group(any={GPU: 99})]),
+    local_queue(),
+]
 
 
 def gpu_nodes(*sizes):

@@ -25,8 +25,8 @@ from muster.integrations.queue_config import read_queue_config
 from muster.integrations.registry import INCUMBENTS
 from muster.integrations.volcano.integration import VOLCANO
 from muster.integrations.volcano.job.job import Job
+from muster.integrations.workload import running
 from muster.integrations.workload.integration import KUEUE
-from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import blockers, incumbents, job_state
 from muster.migration.takeover import incumbents_named
 from tests.support import incumbents as left
@@ -160,7 +160,7 @@ def test_a_running_gang_is_charged_to_the_flavor_of_its_nodes_beyond_any_quota(
     ]
     gang = Gang("1", "", "a", queue, (Role("worker", 3, Resources({"cpu": ONE})),))
     config, homes = read_queue_config(stored, QueueConfig(), Timing()), {"worker": Counter(node=2)}
-    admission = takeover_admission.as_it_runs(gang, homes, config, {"node": {"pool": "b"}})
+    admission = running.as_it_runs(gang, homes, config, {"node": {"pool": "b"}})
     assert (admission.queue, admission.usage(gang)[flavor, "cpu"]) == (payer, 2 * ONE)
 
 

@@ -21,6 +21,7 @@ _NAMESPACED = {
         "LimitRange",
         "PersistentVolumeClaim",
         "Pod",
+        "ReplicationController",
         "ResourceQuota",
         "Secret",
         "Service",

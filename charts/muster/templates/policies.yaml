@@ -699,6 +699,118 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-unlabelled-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - '{{ .Release.Namespace }}'
+    objectSelector:
+      matchExpressions:
+      - key: muster/job-uid
+        operator: DoesNotExist
+  matchConditions:
+  - name: applies
+    expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission'']) && (object.spec.containers.exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains(''/'') && string(c.resources.limits[r]) != ''0'' && r.matches(''(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)''))) || object.spec.?initContainers.orValue([]).exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains(''/'') && string(c.resources.limits[r]) != ''0'' && r.matches(''(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)''))) || size(object.spec.?resourceClaims.orValue([])) > 0) && !(!(object.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''kueue.x-k8s.io/admission''])) && (object.metadata.?labels[?''muster/job-uid''].hasValue() && object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'']) || (object.metadata.?labels[?''muster/job-uid''].hasValue() || object.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == ''batch/v1'' && r.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed() || !(object.metadata.?labels[?''muster/job-uid''].hasValue() || object.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == ''apps/v1'' && r.kind == ''DaemonSet'') && authorizer.group(''apps'').resource(''daemonsets'').subresource(''status'').namespace(request.namespace).check(''update'').allowed() || object.metadata.?annotations[?''kubernetes.io/config.mirror''].hasValue() && ''system:nodes'' in request.userInfo.?groups.orValue([])) || object.metadata.?labels[?''muster/job-uid''].hasValue() && (request.?dryRun.orValue(false) || !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion in [''v1'', ''apps/v1''])) && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed())'
+  validations:
+  - expression: params.metadata.?annotations[?'muster/exclusive'].orValue('').lowerAscii() == 'false'
+    message: this namespace has a LocalQueue, so a pod that asks for an accelerator waits in a queue, and muster's webhook has not queued this one. If muster is down, try again once it is back; if another webhook adds the accelerator, give the pod the label kueue.x-k8s.io/queue-name
+    reason: Forbidden
+  paramKind:
+    apiVersion: kueue.x-k8s.io/v1beta2
+    kind: LocalQueue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-unlabelled-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-unlabelled-pods
+  validationActions:
+  - Deny
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-unannotated-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - '{{ .Release.Namespace }}'
+    objectSelector:
+      matchExpressions:
+      - key: muster/job-uid
+        operator: DoesNotExist
+  matchConditions:
+  - name: applies
+    expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission'']) && (object.spec.containers.exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains(''/'') && string(c.resources.limits[r]) != ''0'' && r.matches(''(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)''))) || object.spec.?initContainers.orValue([]).exists(c, has(c.resources) && has(c.resources.limits) && c.resources.limits.exists(r, r.contains(''/'') && string(c.resources.limits[r]) != ''0'' && r.matches(''(?i)(^|[.])(nvidia[.]com|amd[.]com|habana[.]ai|graphcore[.]ai|tenstorrent[.]com|xilinx[.]com|deviceclass[.]resource[.]kubernetes[.]io)/|(^|[-_./])(v?gpu|tpu|npu|xpu|mlu|dcu|fpga|neuron|ascend)''))) || size(object.spec.?resourceClaims.orValue([])) > 0) && !(!(object.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''kueue.x-k8s.io/admission''])) && (object.metadata.?labels[?''muster/job-uid''].hasValue() && object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'']) || (object.metadata.?labels[?''muster/job-uid''].hasValue() || object.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == ''batch/v1'' && r.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed() || !(object.metadata.?labels[?''muster/job-uid''].hasValue() || object.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) && object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == ''apps/v1'' && r.kind == ''DaemonSet'') && authorizer.group(''apps'').resource(''daemonsets'').subresource(''status'').namespace(request.namespace).check(''update'').allowed() || object.metadata.?annotations[?''kubernetes.io/config.mirror''].hasValue() && ''system:nodes'' in request.userInfo.?groups.orValue([])) || object.metadata.?labels[?''muster/job-uid''].hasValue() && (request.?dryRun.orValue(false) || !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion in [''v1'', ''apps/v1''])) && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed())'
+  validations:
+  - expression: '!has(namespaceObject.metadata.annotations) || namespaceObject.metadata.annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') == '''' || !params.?status.?conditions.hasValue()'
+    message: this namespace has a Volcano Queue, so a pod that asks for an accelerator waits in a queue, and muster's webhook has not queued this one. If muster is down, try again once it is back; if another webhook adds the accelerator, give the pod the label kueue.x-k8s.io/queue-name
+    reason: Forbidden
+  paramKind:
+    apiVersion: scheduling.volcano.sh/v1beta1
+    kind: Queue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-unannotated-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-unannotated-pods
+  validationActions:
+  - Deny
+  paramRef:
+    name: default
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-controller-objects
   labels:
     app.kubernetes.io/name: muster
@@ -747,7 +859,7 @@ spec:
   - expression: oldObject != null || request.namespace != 'kube-system'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
@@ -792,25 +904,40 @@ spec:
       - DELETE
   matchConditions:
   - name: applies
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement')) && object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])) && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])) && (object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && (object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']) && (object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'
     message: muster asks for no service account's token
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (request.operation != ''UPDATE'' || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([]))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (request.operation != ''UPDATE'' || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission'']) && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([]))'
     message: muster changes no pod's spec, except to place one that has its gate
     reason: Forbidden
-  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement'))
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])
     message: muster removes the gate muster/placement; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])
+    message: muster removes the gate kueue.x-k8s.io/admission; `muster why` says what it waits for
     reason: Forbidden
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']
     message: the label muster/job-uid is muster's; leave it as it is
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']
+    message: the label kueue.x-k8s.io/managed is muster's; leave it as it is
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']
+    message: the label kueue.x-k8s.io/podset is muster's; leave it as it is
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
+    message: a queued pod keeps its group, its count and what muster has written on it; delete the pod, and create another
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
+    message: an admitted pod cannot change its queue; delete it, and create another
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -822,6 +949,51 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-pods
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-pod-statuses
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods/status
+      operations:
+      - UPDATE
+    objectSelector:
+      matchExpressions:
+      - key: muster/job-uid
+        operator: DoesNotExist
+      - key: kueue.x-k8s.io/managed
+        operator: DoesNotExist
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: 'false'
+    message: muster writes only what belongs to a job
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-pod-statuses
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-pod-statuses
   validationActions:
   - Deny
 ---

@@ -28,6 +28,7 @@ MOST_STEPS = 500  # of a JobFlow, whose status has about 1 KiB for each
 MOST_RESTARTS = 1000  # by `muster/retries`, and by `muster/requeue-on-timeout`
 
 SMALLER_TEMPLATE = "move scripts and data to a ConfigMap, a volume or the image"
+LONGEST_OWNER_CHAIN = 6  # how many owners above a pod are followed; they can form a circle
 
 
 def require_at_most(most: int, count: int, subject: str, what: str) -> None:

@@ -42,6 +42,14 @@ def no_local_queue(
     return WaitReason(WaitCode.NO_QUEUE, f"{text}; {remedy}")
 
 
+def no_default_queue(namespace: str) -> WaitReason:
+    text = (
+        f"it names no queue, and namespace {namespace} has no LocalQueue 'default'; give it the"
+        " label kueue.x-k8s.io/queue-name, with a name that `muster queues` lists"
+    )
+    return WaitReason(WaitCode.NO_QUEUE, text)
+
+
 def no_queue(local_queue: str, queue: str) -> WaitReason:
     text = f"LocalQueue {local_queue} points to ClusterQueue {queue!r}, which does not exist"
     return WaitReason(WaitCode.NO_QUEUE, f"{text}; create it")

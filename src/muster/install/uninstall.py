@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 import msgspec
@@ -15,6 +15,7 @@ from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Object, title
 from muster.api.k8s.patch import conditional
 from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.controller.aggregation import registration
 from muster.controller.webhook import server as webhook_server
@@ -87,16 +88,18 @@ async def refuse_outside_controller(client: Client, within: float) -> None:
         )
 
 
-def _ours(stored: Object) -> set[str]:
-    return set(stored.metadata.finalizers) & {FINALIZERS.get(type(stored)), keys.AWAITED}
-
-
-async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], within: float) -> None:
+async def remove_finalizers(client: Client, kinds: Collection[type[Object]], within: float) -> None:
     """Raises if one comes back, which is the only sign of a controller that holds no Lease."""
     released, deadline = set[str](), time.monotonic() + max(within, LEAST_FOR_FINALIZERS)
 
+    def ours(stored: Object) -> set[str]:
+        names = {FINALIZERS.get(type(stored)), keys.AWAITED}
+        if Workload in kinds:  # or it is Kueue's own
+            names.add(kueue.MANAGED)
+        return set(stored.metadata.finalizers) & names
+
     async def release_one(stored: Object) -> None:
-        others = [name for name in stored.metadata.finalizers if name not in _ours(stored)]
+        others = [name for name in stored.metadata.finalizers if name not in ours(stored)]
         patch = conditional(stored, {"metadata": {"finalizers": others}})
         with contextlib.suppress(NotFound, Conflict):  # the next round reads it afresh
             await client.patch(resource_of(type(stored)), key_of(stored), patch.body)
@@ -104,10 +107,7 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
 
     to_check = {*FINALIZERS, *JOB_KINDS} - (set(DEFINED_KINDS) - set(kinds))
     while held := [
-        stored
-        for kind in to_check
-        for stored in await list_if_served(client, kind)
-        if _ours(stored)
+        stored for kind in to_check for stored in await list_if_served(client, kind) if ours(stored)
     ]:
         again = [stored for stored in held if stored.metadata.uid in released]
         if again or time.monotonic() > deadline:

@@ -44,7 +44,6 @@ class Claim(Struct, frozen=True):
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}
     spec: Mapping[str, object] = {}  # fields of its spec to set, or with None to remove
-    finalizer: bool = True  # whether it is kept until muster has seen how it ended
 
 
 class PodHook(Struct, frozen=True, kw_only=True):
@@ -55,7 +54,8 @@ class PodHook(Struct, frozen=True, kw_only=True):
     # muster is down, a pod that meets the first starts with no queue, and the second is refused.
     may_claim: str = ""
     must_claim: str = ""
-    owners: Sequence[type[Object]] = ()  # the kinds to read for `NewPod.owners`, beside all jobs
+    # The kinds to read for `NewPod.owners`, beside the jobs whose pods others create.
+    owners: Sequence[type[Object]] = ()
     # The labels and annotations that tie a gated pod to its job. A tenant cannot edit them.
     fixed: Sequence[str] = ()
 

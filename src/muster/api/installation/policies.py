@@ -46,3 +46,18 @@ def policy(name: str, resources: list[Json], applies: str, rules: dict[str, str]
 def unchanged(field: str) -> str:
     """CEL that is true if an update leaves this field as it was."""
     return f"object.{field} == oldObject.{field}"
+
+
+def with_params(manifests: list[Json], kind: type[Object], name: str = "") -> list[Json]:
+    """Have a policy evaluated once for each object of this kind, or for the one of this name.
+
+    Of a namespaced kind, only those in the request's namespace count. If there is none, it passes.
+    """
+    rule, binding = manifests
+    # The policy errs only while the API server does not know the params' kind, and that must not
+    # block every request.
+    params = {"apiVersion": kind.API_VERSION, "kind": kind.KIND}
+    rule["spec"] |= {"paramKind": params, "failurePolicy": "Ignore"}
+    which: Json = {"name": name} if name else {"selector": {}}
+    binding["spec"]["paramRef"] = which | {"parameterNotFoundAction": "Allow"}
+    return [rule, binding]

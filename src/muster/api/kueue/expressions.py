@@ -1,7 +1,9 @@
 """CEL expressions about queues, for webhooks' match conditions and for admission policies."""
 
+from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.workload import Workload
 
 
@@ -25,3 +27,14 @@ def is_labelled(stored: str) -> str:
 # True of the controller and of admins. Whoever may write a Workload's status can admit any job, so
 # no policy needs to restrict them.
 IS_ADMIN = may("patch", Workload, "status")
+# For a policy whose params are the namespace's LocalQueues.
+IS_NOT_EXCLUSIVE = (
+    f"params.metadata.?annotations[?'{keys.EXCLUSIVE}'].orValue('').lowerAscii() == 'false'"
+)
+# For one whose param is the Volcano Queue `default`. Only muster gives a Queue conditions, so this
+# is true while Volcano still runs.
+HAS_NO_VOLCANO_QUEUE = (
+    "!has(namespaceObject.metadata.annotations)"
+    f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') == ''"
+    " || !params.?status.?conditions.hasValue()"
+)

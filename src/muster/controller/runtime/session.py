@@ -13,6 +13,7 @@ from muster.controller.jobs.reconciler import JobReconciler
 from muster.controller.log_keeping.service import LogKeeping
 from muster.controller.log_keeping.sink import LogSink
 from muster.controller.metrics.collector import Sources
+from muster.controller.pods.adoption import PodAdopter
 from muster.controller.queues.controller import QueueController
 from muster.controller.queues.kueue import KueueQueueReconciler
 from muster.controller.state.dry_runs import DryRuns
@@ -50,7 +51,9 @@ class LeaderSession:
         self._loop = loop = SchedulingLoop(workloads)
         self._jobs = jobs = JobController(manager, JobReconciler(manager, nodes), loop)
         self._queues = queues = QueueController(manager)
+        self._adopter = adopter = PodAdopter(manager)
         self._controllers: Controllers = {
+            adopter.work: adopter.reconcile,
             jobs.work: jobs.reconcile,
             queues.work: queues.reconcile,
             dry_runs.work: dry_runs.reconcile,
@@ -59,7 +62,7 @@ class LeaderSession:
 
         workloads.on_job = nodes.on_job = jobs.work.add
         workloads.on_workload = queues.workload_changed
-        workloads.on_config = queues.enqueue_all
+        workloads.on_config = self._config_changed
         workloads.request_schedule = nodes.request_schedule = loop.request
         loop.on_decision = jobs.carry_out_decision
         loop.on_reason = workloads.estimator.on_change = jobs.refresh_reason
@@ -80,7 +83,7 @@ class LeaderSession:
             tasks.create_task(self._log_keeping.run())
             # Before any admission, so that no job starts just for getting in line first.
             self._jobs.enqueue_those_without_workloads()
-            await drained([self._jobs.work, self._dry_runs.work], HEAD_START)
+            await drained([self._jobs.work, self._dry_runs.work, self._adopter.work], HEAD_START)
             self._loop.start()
             self._queues.enqueue_all()
             self._jobs.enqueue_all()
@@ -100,6 +103,10 @@ class LeaderSession:
             self._manager.informers.local_queues.values(),
             reconcile_errors=sum(work.errors for work in self._controllers),
         )
+
+    def _config_changed(self) -> None:
+        self._queues.enqueue_all()
+        self._adopter.enqueue_all()
 
     def _warn_of_ignored(self, old: Object | None, new: Object | None) -> None:
         if new and new.ignored and not (old and old.ignored == new.ignored):

@@ -50,7 +50,8 @@ class DryRuns:
     async def prefetch(self) -> None:
         """Ask about the Workloads that exist, so that each needs reading only once."""
         for workload in self._informers.workloads.values():
-            self.shapes.track(workload, self._informers.job(workload.job_uid))
+            if keys.ADOPTED not in workload.metadata.labels:
+                self.shapes.track(workload, self._informers.job(workload.job_uid))
         async with asyncio.TaskGroup() as tasks:
             asking = tasks.create_task(self.work.run(self.reconcile))
             await drained([self.work], HEAD_START)

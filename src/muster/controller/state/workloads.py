@@ -184,7 +184,8 @@ class WorkloadSync:
     def _read(self, workload: Workload, now: float) -> WorkloadInfo:
         owner, job = self._owner(workload), self._informers.job(workload.job_uid)
         try:
-            self.shapes.track(workload, job)
+            if owner is not Owner.ADOPTED:
+                self.shapes.track(workload, job)
             expected = self.shapes.expected(workload)
             info = read_workload(workload, owner, job, self.pod_defaults, now, expected)
             info = self._volumes.apply(info, workload, job, expected)
@@ -230,6 +231,8 @@ class WorkloadSync:
         if owner := workload.metadata.controller:
             is_our_kind = (owner.api_version, owner.kind) in self._job_kinds
             return Owner.DELETED if is_our_kind else Owner.FOREIGN
+        if keys.ADOPTED in workload.metadata.labels:
+            return Owner.ADOPTED
         return Owner.ORPHANED if kueue.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:

@@ -15,6 +15,7 @@ from muster.api.k8s.admission_review import Mutation, Request, Review, answer
 from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.api.kueue import grants
 from muster.controller.webhook import lookups
+from muster.core.model.gang import PodControl
 from muster.integrations import webhooks
 from muster.integrations.integration import NamespaceQueues, NewPod, Webhook
 from muster.integrations.pods import webhook as pod_webhook
@@ -23,9 +24,8 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
 LARGEST_REVIEW = 8 * 2**20  # bytes: the largest request, twice
-_OWNER_KINDS = {
-    (kind.group(), kind.KIND): kind
-    for kind in (*(kind for hook in POD_HOOKS for kind in hook.owners), *JOB_KINDS)
+_OWNER_KINDS = {(k.group(), k.KIND): k for hook in POD_HOOKS for k in hook.owners} | {
+    (k.group(), k.KIND): k for k in JOB_KINDS if k.POD_CONTROL is PodControl.SUSPENDED
 }
 
 

@@ -11,6 +11,7 @@ import msgspec
 from muster.api.k8s.meta import Object, reader
 from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
+from muster.api.limits import LONGEST_OWNER_CHAIN
 from muster.controller.state import discovery
 from muster.integrations.integration import NamespaceQueues
 from muster.integrations.volcano.queue import Queue
@@ -18,7 +19,6 @@ from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import NAMESPACES, Key, resource_of
 
-MOST_OWNERS = 6  # owner references can form a circle
 _read_local_queue = reader(LocalQueue)
 
 
@@ -42,7 +42,7 @@ async def owners_of(
     `kinds` is keyed by API group and kind.
     """
     owners: list[Object] = []
-    while len(owners) < MOST_OWNERS and (named := stored.metadata.controller):
+    while len(owners) < LONGEST_OWNER_CHAIN and (named := stored.metadata.controller):
         if not (kind := kinds.get((named.api_version.rpartition("/")[0], named.kind))):
             break
         try:

@@ -91,6 +91,7 @@ class Gang(Struct, frozen=True):
     preempts: bool = True  # False if its class says `preemptionPolicy: Never`
     # It is charged at least this much from its admission on, for pods that are yet to come.
     min_resources: Resources = Resources()
+    stoppable: bool = True  # False if muster only charges its pods, so that it is never a victim
 
     @property
     def resizable(self) -> bool:

@@ -83,6 +83,7 @@ class Simulation:
         own = admitted.admission.queue == self.preemptor.queue.name
         return (
             (admitted.gang.preemptable or not own or admitted.state is not AdmissionState.ADMITTED)
+            and admitted.gang.stoppable
             and admitted.state is not AdmissionState.STUCK
             and admitted.gang.uid not in self._gone
             and not self._would_loop(admitted.gang, entitled=own or self._entitled)

@@ -10,7 +10,7 @@ from muster.core import reasons
 from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang, Role
-from muster.core.model.queues import Queue, QueueConfig, StopPolicy
+from muster.core.model.queues import ANY_DEFAULT, DEFAULT, Queue, QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.nomination import Blockers
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
@@ -296,6 +296,8 @@ def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
     config = cache.config
     name = config.resolve(gang.namespace, gang.local_queue)
     if (local := config.local_queue(gang.namespace, name)) is None:
+        if gang.local_queue == ANY_DEFAULT and name == DEFAULT:
+            return reasons.no_default_queue(gang.namespace)
         others = (other for owner, other in config.local_queues if owner in (gang.namespace, ""))
         return reasons.no_local_queue(gang.namespace, name, others, config.kind_of)
     if refusal := not_granted(config, gang.namespace, name):

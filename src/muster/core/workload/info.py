@@ -18,6 +18,7 @@ class Owner(Enum):
     ORPHANED = auto()  # the job is gone, and has left its pods running
     FOREIGN = auto()  # some other controller
     NONE = auto()  # the Workload has no owner
+    ADOPTED = auto()  # nobody: the Workload only charges a pod that no gate held
 
     @property
     def gone(self) -> bool:
@@ -91,7 +92,7 @@ class WorkloadInfo(Struct, frozen=True):
 
     @property
     def pending(self) -> bool:
-        over = self.finished or self.deleting or self.owner.gone
+        over = self.finished or self.deleting or self.owner.gone or self.owner is Owner.ADOPTED
         return self.active and self.admission is None and not over
 
     @property

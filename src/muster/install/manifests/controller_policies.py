@@ -6,18 +6,20 @@ become any service account, or have every request in the cluster sent to a webho
 
 from muster import keys
 from muster.api.installation import names as installation
-from muster.api.installation.policies import on, policy, unchanged
+from muster.api.installation.policies import on, policy
 from muster.api.k8s import pod
 from muster.api.k8s.meta import Json
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
-from muster.integrations.batch.expressions import has_our_gate
 from muster.integrations.clearml import job as clearml
 from muster.integrations.kubeflow import autoscaler
 from muster.integrations.kubeflow.pytorch import PyTorchJob
-from muster.integrations.registry import JOB_KINDS
+from muster.integrations.pods import policies as pod_policies
+from muster.integrations.pods.expressions import has_gate, has_label, without_labels
+from muster.integrations.registry import EXTERNAL_KINDS, JOB_KINDS, POD_HOOKS
 from muster.integrations.volcano.flows.cron_job import CronJob
 from muster.integrations.volcano.flows.job_flow import JobFlow
 from muster.integrations.volcano.job import job as volcano
@@ -28,7 +30,7 @@ _SAME_SPEC = "object.spec == oldObject.spec"
 # Beside its images, the API server lets a gated pod change little but where it may run.
 _PLACES = " && ".join(
     [
-        has_our_gate("oldObject"),
+        has_gate("oldObject"),
         "object.spec.containers == oldObject.spec.containers",
         "object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])",
     ]
@@ -51,6 +53,7 @@ def manifests(namespace: str) -> list[Json]:
             not_in_system | _objects() | _autoscalers(),
         ),
         *_pods(applies, not_in_system | _objects() | _pod_specs()),
+        *_pod_statuses(applies),
         *policy(
             "muster-controller-jobs",
             on([batch.Job], "CREATE", "DELETE"),
@@ -76,13 +79,9 @@ def manifests(namespace: str) -> list[Json]:
 
 def _pods(by_muster: str, musters_rules: dict[str, str]) -> list[Json]:
     """It has the tenants' rules too, because each policy on pods slows every write of a pod."""
-    keeps_gate = f"({has_our_gate('object')} || !{has_our_gate('oldObject')})"
-    same_job = unchanged(f"metadata.?labels[?'{keys.JOB_UID}']")
-    tenants_rules = {
-        keeps_gate: f"muster removes the gate {keys.GATE}; `muster why` says what it waits for",
-        same_job: f"the label {keys.JOB_UID} is muster's; leave it as it is",
-    }
-    breaks_one = f"request.operation == 'UPDATE' && !({keeps_gate} && {same_job})"
+    tenants_rules = pod_policies.tenants_rules(POD_HOOKS)
+    keeps_all = " && ".join(f"({rule})" for rule in tenants_rules)
+    breaks_one = f"request.operation == 'UPDATE' && !({keeps_all})"
     return policy(
         "muster-pods",
         on([pod.Pod], *_WRITES),
@@ -92,17 +91,29 @@ def _pods(by_muster: str, musters_rules: dict[str, str]) -> list[Json]:
     )
 
 
+def _pod_statuses(by_muster: str) -> list[Json]:
+    """Such a write can change labels too. The selector spares the many that jobs' pods get."""
+    rules = {"false": "muster writes only what belongs to a job"}
+    rule, binding = policy("muster-pod-statuses", on(["pods/status"], "UPDATE"), by_muster, rules)
+    rule["spec"]["matchConstraints"]["objectSelector"] = without_labels(keys.JOB_UID, kueue.MANAGED)
+    return [rule, binding]
+
+
 def _pod_specs() -> dict[str, str]:
     rule = f"request.operation != 'UPDATE' || {_SAME_SPEC} || {_PLACES}"
     return {rule: "muster changes no pod's spec, except to place one that has its gate"}
 
 
 def _objects() -> dict[str, str]:
-    kinds = [f"{each}/{kind.KIND}" for kind in JOB_KINDS for each in kind.api_versions()]
+    # A job under another's CRD need not be queued, so its pods go by their labels.
+    own = (kind for kind in JOB_KINDS if kind not in EXTERNAL_KINDS)
+    kinds = [f"{each}/{kind.KIND}" for kind in own for each in kind.api_versions()]
+    is_queued = " || ".join(has_label(key, "o") for key in (kueue.MANAGED, kueue.POD_SET))
     owners = "o.metadata.?ownerReferences.orValue([])"
     of_a_job = " || ".join(
         [
             f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})",
+            f"request.resource.resource == 'pods' && ({is_queued})",
             # These two are left on the pods of a job that is gone.
             f"o.metadata.?labels.orValue({{}}).exists(k, k in {[keys.JOB_UID, pod.BATCH_JOB_UID]})",
             f"'{keys.JOB_TRACKING}' in o.metadata.?finalizers.orValue([])",

@@ -12,6 +12,7 @@ from muster.api.k8s.meta import Json
 from muster.install.manifests import controller_policies, deployment, rbac
 from muster.install.manifests.values import Values, as_json
 from muster.integrations import registry, webhooks
+from muster.integrations.pods import policies as pod_policies
 
 
 def manifests(namespace: str, values: Values) -> list[Json]:
@@ -21,7 +22,11 @@ def manifests(namespace: str, values: Values) -> list[Json]:
 def parts(namespace: str, inputs: Json) -> dict[str, list[Json]]:
     return {
         "roles": rbac.manifests(namespace),
-        "policies": [*registry.policies(), *controller_policies.manifests(namespace)],
+        "policies": [
+            *registry.policies(),
+            *pod_policies.of_new_pods(namespace),
+            *controller_policies.manifests(namespace),
+        ],
         "controller": deployment.manifests(namespace, inputs),
         "webhook": [_webhook(namespace)],
     }

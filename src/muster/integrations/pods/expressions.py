@@ -34,6 +34,11 @@ def outside_system(own_namespace: str) -> Json:
     return {"matchExpressions": [term]}
 
 
+def without_labels(*names: str) -> Json:
+    """The object selector for pods that have none of these."""
+    return {"matchExpressions": [{"key": key, "operator": "DoesNotExist"} for key in names]}
+
+
 def _is_made_by_controller_of(group: str, kind: str) -> str:
     """Anyone can write an owner reference. Only the kind's controller can write its status."""
     owned = is_controlled_by(f"r.apiVersion == '{group}/v1' && r.kind == '{kind}'")
@@ -48,16 +53,19 @@ _IS_STATIC = (
     f"{has_annotation('kubernetes.io/config.mirror')}"
     " && 'system:nodes' in request.userInfo.?groups.orValue([])"
 )
-# A new pod that needs nothing of the webhook. One with a job's gate may be forged, but it gets
-# through the gate only on that job's quota.
-IS_EXEMPT = "({})".format(
-    " || ".join(
-        [
-            f"{has_label(keys.JOB_UID)} && ({has_gate('object', keys.GATE)} || {_IS_MUSTERS})",
-            # Of a Job that has no gate: Kueue started it, or it names its node.
-            f"{has_label(kueue.POD_SET)} && {_is_made_by_controller_of('batch', 'Job')}",
-            _is_made_by_controller_of("apps", "DaemonSet"),
-            _IS_STATIC,
-        ]
-    )
+_HAS_A_JOBS_LABEL = f"({has_label(keys.JOB_UID)} || {has_label(kueue.POD_SET)})"
+_IS_A_JOB_ITSELF = f"({has_label(kueue.MANAGED)} || {has_gate('object', kueue.ADMISSION_GATE)})"
+_IS_ACCOUNTED_FOR = (
+    # This may be forged, but the pod gets through the gate only on that job's quota.
+    f"{has_label(keys.JOB_UID)} && {has_gate('object', keys.GATE)}",
+    # The Job has no gate: Kueue started it, or it names its node.
+    f"{_HAS_A_JOBS_LABEL} && {_is_made_by_controller_of('batch', 'Job')}",
+    # These two are charged without being held.
+    f"!{_HAS_A_JOBS_LABEL} && {_is_made_by_controller_of('apps', 'DaemonSet')}",
+    _IS_STATIC,
+)
+# True of a new pod that needs nothing of the webhook.
+IS_EXEMPT = (
+    f"(!{_IS_A_JOB_ITSELF} && ({' || '.join(_IS_ACCOUNTED_FOR)})"
+    f" || {has_label(keys.JOB_UID)} && {_IS_MUSTERS})"
 )

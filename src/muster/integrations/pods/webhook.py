@@ -19,8 +19,8 @@ from muster.api.kueue import grants
 from muster.api.kueue.expressions import is_labelled
 from muster.api.podspec.accelerators import WANTS_DEVICES, wants_devices
 from muster.api.podspec.inject import with_gate, with_node_as_affinity
-from muster.api.podspec.role_hash import role_hash
 from muster.core.model.gang import PodControl
+from muster.integrations.composed.roles import role_by_shape
 from muster.integrations.integration import Claim, NamespaceQueues, NewPod, PodHook
 from muster.integrations.interface import GenericJob
 from muster.integrations.pods.expressions import (
@@ -90,12 +90,14 @@ def needs_queues(pod: Pod) -> bool:
 
 def mutate(request: Request[Submitted], new: NewPod, hooks: Sequence[PodHook]) -> Mutation:
     submitted, pod = request.object, new.pod
-    if job := _queued_job_above(new):
-        return _as_part_of(job, submitted, pod)
+    if (job := _queued_job_above(new)) and (mutation := _as_part_of(job, submitted, pod)):
+        return mutation
     meta = pod.metadata
     labels = {k: v for k, v in meta.labels.items() if k not in _JOB_LABELS}
     annotations = {k: v for k, v in meta.annotations.items() if k not in _JOB_ANNOTATIONS}
-    finalizers = [name for name in meta.finalizers if name != keys.JOB_TRACKING]
+    finalizers = [
+        name for name in meta.finalizers if name not in (keys.JOB_TRACKING, kueue.MANAGED)
+    ]
     claim = next(filter(None, (hook.claim(new) for hook in hooks)), None) or _own_claim(new)
     if claim is None:
         is_copy = keys.JOB_UID in meta.labels
@@ -106,32 +108,34 @@ def mutate(request: Request[Submitted], new: NewPod, hooks: Sequence[PodHook]) -
     _name_default_queue(labels, annotations, new.queues)
     spec = {k: v for k, v in (submitted.spec | dict(claim.spec)).items() if v is not None}
     spec = with_gate(with_node_as_affinity(spec), kueue.ADMISSION_GATE)
-    annotations.setdefault(kueue.ROLE_HASH, role_hash(spec))
+    annotations.setdefault(kueue.ROLE_HASH, role_by_shape(Submitted(spec=spec).read()))
     changes = [*_metadata(labels, annotations, finalizers), *_spec(submitted.spec, spec)]
     return Mutation(changes, _warnings(pod))
 
 
 def _queued_job_above(new: NewPod) -> GenericJob | None:
-    """The outermost one. Muster creates a managed job's pods itself, so this pod is not one."""
-    jobs = (owner for owner in reversed(new.owners) if isinstance(owner, GenericJob))
-    for job in (job for job in jobs if job.POD_CONTROL is not PodControl.MANAGED):
+    """The outermost one."""
+    for job in (owner for owner in reversed(new.owners) if isinstance(owner, GenericJob)):
         is_volcanos = new.queues.volcano_runs and job.could_be_volcanos()
         if job.queue_name() and not (job.other_manager() or is_volcanos):
             return job
     return None
 
 
-def _as_part_of(job: GenericJob, submitted: Submitted, pod: Pod) -> Mutation:
-    """An owner can be forged, so a pod with devices waits until the job is charged for it."""
+def _as_part_of(job: GenericJob, submitted: Submitted, pod: Pod) -> Mutation | None:
+    """An owner can be forged, so a pod with devices waits until the job is charged for it.
+
+    None if it would have to wait, and the job has no gate. Then it is not one of the job's pods.
+    """
     labels = {k: v for k, v in pod.metadata.labels.items() if k != kueue.MANAGED}
-    is_held = wants_devices(pod.spec) or pod.spec.is_gated
-    if is_held or keys.JOB_UID in labels:
-        labels[keys.JOB_UID] = job.metadata.uid
-    relabelled = [add("/metadata/labels", labels)] if labels != pod.metadata.labels else []
-    if not is_held:
-        return Mutation(relabelled)
-    spec = with_gate(with_node_as_affinity(submitted.spec))
-    return Mutation([*relabelled, *_spec(submitted.spec, spec)], _warnings(pod))
+    if not (wants_devices(pod.spec) or pod.spec.is_gated or keys.JOB_UID in labels):
+        return Mutation([add("/metadata/labels", labels)])
+    if job.pod_control() is not PodControl.GATED:
+        return None
+    others = [{"name": name} for name in pod.spec.other_gates]
+    spec = with_gate(with_node_as_affinity(submitted.spec) | {"schedulingGates": others})
+    labelled = add("/metadata/labels", labels | {keys.JOB_UID: job.metadata.uid})
+    return Mutation([labelled, *_spec(submitted.spec, spec)], _warnings(pod))
 
 
 def _own_claim(new: NewPod) -> Claim | None:
@@ -145,7 +149,7 @@ def _asks_for_a_queue(pod: Pod) -> bool:
         bool(labels.get(kueue.QUEUE))
         or any(key in labels for key in _ASKING_LABELS)
         or any(key in annotations for key in _ASKING_ANNOTATIONS)
-        or any(g.name in (keys.GATE, kueue.ADMISSION_GATE) for g in pod.spec.scheduling_gates)
+        or pod.spec.is_gated
     )
 
 

@@ -75,7 +75,7 @@ def read_workload(
         queued_at,
         sequence,
         muster.displaced_by,
-        job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
+        job="" if owner in (Owner.NONE, Owner.FOREIGN, Owner.ADOPTED) else workload.job_uid,
         preemptable=not job or meta.annotations.get(keys.PREEMPTABLE) != "false",
         control=control,
         avoid_nodes=frozenset(muster.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
@@ -87,6 +87,7 @@ def read_workload(
         preempts=meta.annotations.get(keys.PREEMPTS) != "false"
         and is_sure_to_run(workload, expected),
         min_resources=_min_resources(workload),
+        stoppable=owner is not Owner.ADOPTED,
     )
     requeue = status.requeue_state or RequeueState()
     counts = {each.name: each.count for each in spec.pod_sets} if status.reclaimable_pods else None

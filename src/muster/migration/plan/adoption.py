@@ -34,8 +34,8 @@ from muster.integrations.managed.job import ManagedJob
 from muster.integrations.managed.status import store_state
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload import running
 from muster.integrations.workload.reader import read_workload
-from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import job_state
 
 
@@ -162,12 +162,12 @@ def _admission(
     info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], snapshot: ClusterSnapshot
 ) -> Admission:
     if info.admission:
-        return takeover_admission.with_flavor_settings(info.admission, snapshot.config)
+        return running.with_flavor_settings(info.admission, snapshot.config)
     pods_by_node = defaultdict[str, Counter[str]](Counter)
     for replica, pod in pods.items():
         if pod.live:
             pods_by_node[replica.role][pod.spec.node_name] += 1
-    return takeover_admission.as_it_runs(info.gang, pods_by_node, snapshot.config, snapshot.nodes)
+    return running.as_it_runs(info.gang, pods_by_node, snapshot.config, snapshot.nodes)
 
 
 def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> Iterator[Write]:
