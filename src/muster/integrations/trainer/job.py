@@ -87,7 +87,7 @@ class TrainJob(ReplicatedJobs, kw_only=True):
         labels, annotations = self._job_set_metadata()
         used = (names.JOBSET_ANNOTATIONS, grants.VOLCANO_QUEUE_ANNOTATION)
         on_job_set = sorted({*labels, *(key for key in annotations if not key.startswith(used))})
-        unused = [f"{key} in template.metadata, since it makes no JobSet" for key in on_job_set]
+        unused = [f"{key} in the JobSet's template.metadata" for key in on_job_set]
         if snapshot := self.status.runtime:
             unused += (f"{path} of its {self._reference()}" for path in snapshot.ignored)
         if self.other_manager():
