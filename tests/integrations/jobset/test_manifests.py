@@ -106,10 +106,11 @@ def test_what_cannot_run_is_refused_by_name(manifest, words):
 def test_what_has_no_effect_is_named():
     rule = {"action": "Ignore", "onPodConditions": [{"type": "ConfigIssue"}]}
     job = replicated(backoffLimitPerIndex=1, podFailurePolicy={"rules": [rule]})
-    assert read(jobset("set", job, annotations={EXCLUSIVE: "rack"})).ignored_fields() == [
+    written = read(jobset("set", job, annotations={EXCLUSIVE: "rack"}))
+    assert "keeps out only this namespace's" in written.doubts()[0]
+    assert written.ignored_fields() == [
         "spec.replicatedJobs[0].template.spec.backoffLimitPerIndex",
         "onPodConditions ConfigIssue in work",
-        f"{EXCLUSIVE} against the JobSets of other namespaces",
     ]
 
 

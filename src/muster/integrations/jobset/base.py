@@ -65,7 +65,12 @@ class ReplicatedJobs(ManagedJob, kw_only=True):
 
     def fields_without_effect(self) -> list[str]:
         with contextlib.suppress(BadField):
-            return list(validation.fields_without_effect(self.metadata, self.jobset_spec()))
+            return list(validation.fields_without_effect(self.jobset_spec()))
+        return []
+
+    def doubts(self) -> list[str]:
+        with contextlib.suppress(BadField):
+            return [*super().doubts(), *validation.doubts(self.metadata, self.jobset_spec())]
         return []
 
     @per_version

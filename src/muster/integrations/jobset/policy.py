@@ -61,8 +61,10 @@ def read_policy(spec: JobSetSpec) -> JobPolicy:
 def _role(spec: JobSetSpec, position: int) -> RolePolicy:
     replicated = spec.replicated_jobs[position]
     job, earlier = replicated.job, spec.replicated_jobs[:position]
-    awaited = {each.name: each.status for each in replicated.depends_on}
-    ready = (r for r in earlier if spec.starts_in_order or awaited.get(r.name) == "Ready")
+    awaited: dict[str, str] = {each.name: each.status for each in replicated.depends_on}
+    if spec.starts_in_order:
+        awaited = {each.name: "Ready" for each in [r for r in earlier if r.replicas][-1:]}
+    ready = (r for r in earlier if awaited.get(r.name) == "Ready")
     return RolePolicy(
         replicated.name,
         replicated.replicas * job.size,

@@ -100,11 +100,9 @@ def _counts(replicated: ReplicatedJob, state: JobState) -> JobCounts:
 
     succeeded = sum(pods >= size for pods in jobs_of(state.succeeded).values())
     waits = not (state.started or state.ending)
-    own = [
-        state.partitions.get(PartitionId(name, i), FRESH)
-        for i in range(min(replicated.replicas, MOST_JOBS))
-    ]
-    was_restarted = any(each.restarts for each in own)
+    was_restarted = any(key.role == name and p.restarts for key, p in state.partitions.items())
+    numbers = range(min(replicated.replicas, MOST_JOBS) if was_restarted else 0)
+    own = [state.partitions.get(PartitionId(name, number), FRESH) for number in numbers]
     return JobCounts(
         name,
         ready=0 if state.ending else state.pod_counts.get(name, PodCounts()).ready_partitions,
@@ -112,8 +110,8 @@ def _counts(replicated: ReplicatedJob, state: JobState) -> JobCounts:
         failed=len(jobs_of(_culprits(state))),
         active=len(jobs_of(state.active)),
         suspended=replicated.replicas - succeeded if waits else 0,
-        job_restarts=tuple(each.restarts for each in own if was_restarted),
-        job_restarts_count_towards_max=tuple(each.retries for each in own if was_restarted),
+        job_restarts=tuple(each.restarts for each in own),
+        job_restarts_count_towards_max=tuple(each.retries for each in own),
     )
 
 

@@ -14,7 +14,7 @@ from muster.integrations.jobset.policy import DISRUPTED
 from muster.integrations.jobset.spec import JobSetSpec, ReplicatedJob
 
 MOST_JOBS = 4096  # each may get an entry in the status
-MOST_REPLICATED_JOBS = 256
+MOST_REPLICATED_JOBS = 64
 LONGEST_NAME = 63
 _HOST_NAME = re.compile("[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _RULE_NAME = re.compile("([A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?)?")
@@ -63,14 +63,20 @@ def check_queued(meta: Meta, spec: JobSetSpec) -> None:
             )
 
 
-def fields_without_effect(meta: Meta, spec: JobSetSpec) -> Iterator[str]:
+def fields_without_effect(spec: JobSetSpec) -> Iterator[str]:
     for replicated in spec.replicated_jobs:
         policy = replicated.job.pod_failure_policy
         for rule in policy.rules if policy else ():
             others = (each.type for each in rule.on_pod_conditions if each != DISRUPTED)
             yield from (f"onPodConditions {kind} in {replicated.name}" for kind in others)
+
+
+def doubts(meta: Meta, spec: JobSetSpec) -> Iterator[str]:
     if any(names.placement(meta, each) for each in spec.replicated_jobs):
-        yield f"{names.EXCLUSIVE_TOPOLOGY} against the JobSets of other namespaces"
+        yield (
+            f"{names.EXCLUSIVE_TOPOLOGY} keeps out only this namespace's JobSets; to keep out"
+            " others too, give the nodes a flavor that only this namespace may use"
+        )
 
 
 def _problems(meta: Meta, spec: JobSetSpec) -> Iterator[str]:
