@@ -57,6 +57,11 @@ async def test_steps_run_once_in_order_and_fail_with_what_they_need(
     assert "its dependency bad-a failed" in status["state"]["message"]
     await flow_says(kubectl, "bad", phase="Failed", reason="StepFailed")
     assert (kubelets.seen["good-a"], kubelets.seen["bad-b"]) == (1, 0)
+
+    await user.delete("JobFlow", "bad", cascade="Orphan")
+    await kubectl.until_gone("JobFlow", "bad")
+    await user.create(job_flow("bad", {"b": ""}))
+    await flow_says(kubectl, "bad", phase="Pending", reason="NameTaken")
     await kubectl.until(
         "JobTemplate", "b", lambda t: dig(t, "status.jobDependsOnList") == ["bad-b"]
     )

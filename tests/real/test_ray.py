@@ -15,12 +15,14 @@ START = "ray start --node-ip-address=$IP --object-store-memory=80000000 --disabl
 # Even with its statistics off, a head that lacks the first file asks which cloud it is in.
 HEAD = f"""
 echo '{{}}' > ~/ray_bootstrap_config.yaml
-{START} --head --port=6379 --num-cpus=0 --include-dashboard=false && python -c "$1"
-code=$?; touch $0/done; exit $code
+{START} --head --port=6379 --num-cpus=0 --include-dashboard=false || exit
+until [ -e $0/worker-2 ] && [ -e $0/worker-3 ]; do sleep 0.2; done
+python -c "$1" && touch $0/done
 """
 WORKER = f"""
 until head=$(getent hosts head) && bash -c ': </dev/tcp/head/6379' 2>/dev/null; do sleep 0.2; done
 {START} --address=${{head%% *}}:6379 --num-cpus=1 --resources="{{\\"$HOSTNAME\\": 1}}" || exit
+touch $0/$HOSTNAME
 until [ -e $0/done ]; do sleep 0.2; done
 """
 DRIVER = """

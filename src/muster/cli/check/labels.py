@@ -11,8 +11,8 @@ from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Diagnostic
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import INTEGRATIONS
-from muster.integrations.volcano.flows.job_flow import PASSED_ON, JobFlow
-from muster.integrations.volcano.flows.job_template import JobTemplate
+from muster.integrations.volcano.flows.job_flow import JobFlow
+from muster.integrations.volcano.flows.job_template import PASSED_ON, JobTemplate
 from muster.integrations.volcano.queue import Queue
 
 _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)

@@ -38,7 +38,6 @@ class ParentKey(NamedTuple):
     kind: type[Parent] | None  # None for the Jobs that have lost their owner
     namespace: str
     name: str = ""
-    uid: str = ""
 
     def __str__(self) -> str:
         return f"{self.kind.KIND if self.kind else 'Jobs in'} {self.namespace}/{self.name}"
@@ -47,7 +46,7 @@ class ParentKey(NamedTuple):
 def _key_of_parent(job: Job) -> ParentKey | None:
     meta = job.metadata
     if (owner := meta.controller) and (kind := _KINDS.get((owner.api_version, owner.kind))):
-        return ParentKey(kind, meta.namespace, owner.name, owner.uid)
+        return ParentKey(kind, meta.namespace, owner.name)
     return ParentKey(None, meta.namespace) if is_unrecorded(job) else None
 
 
@@ -71,16 +70,26 @@ class ParentReconciler:
 
     async def reconcile(self, key: ParentKey) -> None:
         parent = self._informers.of(key.kind).get(key.namespace, key.name) if key.kind else None
-        jobs = {job.metadata.name: job for job in self._children[key]}
-        if parent is None or parent.metadata.uid != key.uid or parent.metadata.deleting:
-            for job in filter(is_unrecorded, jobs.values()):
+        jobs = self._jobs_of(parent, key)
+        for job in [each for each in self._children[key] if each.metadata.name not in jobs]:
+            if is_unrecorded(job):  # and nothing is left to record it
                 await self._release(job)
-            return
+        if parent and not parent.metadata.deleting:
+            await self._carry_out(parent, key)
+
+    def _jobs_of(self, parent: Parent | None, key: ParentKey) -> dict[str, Job]:
+        """Not those of an earlier parent that had its name."""
+        uid = parent.metadata.uid if parent and not parent.metadata.deleting else None
+        owners = ((job, job.metadata.controller) for job in self._children[key])
+        return {job.metadata.name: job for job, owner in owners if owner and owner.uid == uid}
+
+    async def _carry_out(self, parent: Parent, key: ParentKey) -> None:
+        jobs = self._jobs_of(parent, key)
         templates = self._informers.of(JobTemplate)
         situation = Situation(jobs, lambda name: templates.get(key.namespace, name), self._clock())
         plan = parent.plan(situation)
         if plan.create:
-            if (refusal := await self._create(parent, plan.create)) is None:
+            if (refusal := await self._create(parent, key, plan.create)) is None:
                 self.work.add(key)
                 return
             plan = parent.plan(situation._replace(refusal=refusal))
@@ -93,20 +102,18 @@ class ParentReconciler:
         for job in plan.delete:
             await self._writer.delete_if_exists(job)
 
-    async def _create(self, parent: Parent, body: Json) -> Obstacle | None:
-        key = Key(parent.metadata.namespace, body["metadata"]["name"])
+    async def _create(self, parent: Parent, key: ParentKey, body: Json) -> Obstacle | None:
+        name = body["metadata"]["name"]
         try:
-            await self._writer.create(Job, key, body)
+            await self._writer.create(Job, Key(key.namespace, name), body)
         except Conflict:
-            found = self._informers.of(Job).get(*key)
-            if found and (owner := found.metadata.controller) and owner.uid == parent.metadata.uid:
-                return None
-            return Obstacle("NameTaken", f"another Job has the name {key.name}; delete it")
+            taken = Obstacle("NameTaken", f"another Job has the name {name}; delete it")
+            return None if name in self._jobs_of(parent, key) else taken
         except ApiError as error:
             if not is_refusal(error):
                 raise
             return Obstacle.of("FailedCreate", error)
-        self._events.emit(subject_of(parent), "SuccessfulCreate", f"Created the Job {key.name}")
+        self._events.emit(subject_of(parent), "SuccessfulCreate", f"Created the Job {name}")
         return None
 
     async def _store(self, parent: Parent, plan: Plan) -> None:
@@ -127,7 +134,7 @@ class ParentReconciler:
     def _parent_changed(self, old: Parent | None, new: Parent | None) -> None:
         for parent in filter(None, (old, new)):
             meta = parent.metadata
-            self.work.add(ParentKey(type(parent), meta.namespace, meta.name, meta.uid))
+            self.work.add(ParentKey(type(parent), meta.namespace, meta.name))
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
         for key in filter(None, map(_key_of_parent, filter(None, (old, new)))):

@@ -15,6 +15,7 @@ from muster.api.kueue.workload import Count
 from muster.api.schema.ignored_fields import note_ignored
 from muster.integrations.volcano.flows import schedule
 from muster.integrations.volcano.flows.parent import (
+    JobReader,
     Obstacle,
     Parent,
     Plan,
@@ -77,13 +78,12 @@ class CronJob(Parent, kw_only=True):
     spec: CronJobSpec = field(default_factory=lambda: CronJobSpec("", JobTemplateSpec({})))
     status: CronJobStatus = field(default_factory=CronJobStatus)
 
-    @per_generation
-    def sample_job(self) -> Job:
+    def sample_job(self, read: JobReader = read_job) -> Job:
         """One of its Jobs. Raises `BadField` if it can have none."""
         self.require_readable()
         self._times_around(_SOME_TIME)
         try:
-            return read_job(self._job_for(_SOME_TIME))
+            return read(self._job_for(_SOME_TIME))
         except BadField as error:
             raise BadField(f"spec.jobTemplate: {error}") from None
 
@@ -92,7 +92,7 @@ class CronJob(Parent, kw_only=True):
         jobs, last = situation.jobs, self.status.last_schedule_time
         plan = Plan(self.status)
         try:
-            self.sample_job()
+            self._check()
             times = self._times_around(situation.now)
         except BadField as error:
             plan = plan._replace(obstacle=Obstacle.of("Invalid", error))
@@ -108,6 +108,10 @@ class CronJob(Parent, kw_only=True):
             release=[job for job in jobs.values() if is_unrecorded(job)],
             delete=[*plan.delete, *self._beyond_history(jobs.values())],
         )
+
+    @per_generation
+    def _check(self) -> None:
+        self.sample_job()
 
     def _start(self, due: float, situation: Situation) -> Plan:
         spec, active, plan = self.spec, _active(situation.jobs.values()), Plan(self.status)

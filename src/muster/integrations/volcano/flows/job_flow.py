@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s.memo import per_generation
-from muster.api.k8s.meta import Column, Json, Model, Object
-from muster.api.kueue import constants as kueue
+from muster.api.k8s.meta import Column, Json, Model
 from muster.api.limits import MOST_STEPS
 from muster.api.sweeps import write_dependencies
 from muster.core.sweeps.model import Dependency
@@ -28,6 +27,7 @@ from muster.integrations.volcano.flows.flow_status import (
 )
 from muster.integrations.volcano.flows.job_template import JobTemplate
 from muster.integrations.volcano.flows.parent import (
+    JobReader,
     Obstacle,
     Parent,
     Plan,
@@ -38,9 +38,6 @@ from muster.integrations.volcano.flows.parent import (
 from muster.integrations.volcano.job.annotations import CREATED_BY_FLOW, CREATED_BY_TEMPLATE
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Text
-
-# A template has no metadata for its Jobs, so these go from the template and the flow themselves.
-PASSED_ON = (kueue.QUEUE, kueue.PRIORITY_CLASS, kueue.TIME_LIMIT)
 
 
 class DependsOn(Model):
@@ -101,11 +98,11 @@ class JobFlow(Parent, kw_only=True):
             cycle = " waits for ".join(reversed(error.args[1]))
             raise BadField(f"spec.flows has a cycle: {cycle}; remove one of those") from None
 
-    def sample_job(self, step: Step, template: JobTemplate) -> Job:
+    def sample_job(self, step: Step, template: JobTemplate, read: JobReader = read_job) -> Job:
         """Raises `BadField`."""
         try:
             template.require_readable()
-            return read_job(self._job_for(step, template, []))
+            return read(self._job_for(step, template, []))
         except BadField as error:
             raise BadField(f"the step {step.name!r}: {error}") from None
 
@@ -131,31 +128,19 @@ class JobFlow(Parent, kw_only=True):
         )
 
     def _next_job(self, situation: Situation) -> Plan:
-        """A step that cannot be created holds up only those that depend on it."""
-        known, obstacles = flow_status.step_statuses(self.status, situation.jobs), []
-        for step in self.steps():
+        """A missing template holds up only the steps that need it. Raises `BadField`."""
+        known, obstacle = flow_status.step_statuses(self.status, situation.jobs), situation.refusal
+        for step in () if obstacle else self.steps():
             awaited = [self._job_name(each) for each in step.depends_on.targets]
             if self._job_name(step.name) in known or not known.keys() >= set(awaited):
                 continue
-            template = situation.template_named(step.name)
-            if obstacle := self._obstacle(step, template):
-                obstacles.append(obstacle)
-            elif situation.refusal:
-                return Plan(self.status, obstacle=situation.refusal)
-            elif isinstance(template, JobTemplate):
+            if isinstance(template := situation.template_named(step.name), JobTemplate):
+                self.sample_job(step, template)
                 unmet = [name for name in awaited if known[name].state != COMPLETED]
                 after = [self._dependency(name, situation) for name in unmet]
                 return Plan(self.status, create=self._job_for(step, template, after))
-        return Plan(self.status, obstacle=next(iter(obstacles), None))
-
-    def _obstacle(self, step: Step, template: Object | None) -> Obstacle | None:
-        if not isinstance(template, JobTemplate):
-            return Obstacle("TemplateNotFound", missing_template(step))
-        try:
-            self.sample_job(step, template)
-        except BadField as error:
-            return Obstacle.of("Invalid", error)
-        return None
+            obstacle = obstacle or Obstacle("TemplateNotFound", missing_template(step))
+        return Plan(self.status, obstacle=obstacle)
 
     def _dependency(self, name: str, situation: Situation) -> Dependency:
         """No job has the flow's UID, so that stands for one that is gone."""
@@ -171,9 +156,7 @@ class JobFlow(Parent, kw_only=True):
             CREATED_BY_FLOW: f"{meta.namespace}.{meta.name}",
             CREATED_BY_TEMPLATE: f"{meta.namespace}.{step.name}",
         }
-        labels = {
-            k: v for k, v in (template.metadata.labels | meta.labels).items() if k in PASSED_ON
-        }
+        labels = job_template.passed_on(template) | job_template.passed_on(self)
         labels |= {key: value for key, value in marks.items() if len(value) <= LONGEST_NAME}
         spec = job_template.patched(template.spec, step.patch.job_spec | step.patch.spec)
         annotations = marks | write_dependencies(after)

@@ -5,10 +5,13 @@ from typing import Any
 from msgspec import field
 
 from muster.api.k8s.meta import Json, Model, Object
-from muster.integrations.volcano.flows.parent import read_job
+from muster.api.kueue import constants as kueue
+from muster.integrations.volcano.flows.parent import JobReader
 from muster.integrations.volcano.job.job import Job
 
 API_VERSION = "flow.volcano.sh/v1alpha1"
+# A template has no metadata for its Jobs, so these go from the template and the flow themselves.
+PASSED_ON = (kueue.QUEUE, kueue.PRIORITY_CLASS, kueue.TIME_LIMIT)
 # The lists whose items are matched, with the fields that identify an item. Others are replaced.
 _MERGED_BY = {
     **dict.fromkeys(("tasks", "containers", "initContainers", "env"), ("name",)),
@@ -36,9 +39,14 @@ class JobTemplate(Object, kw_only=True):
     spec: Json = field(default_factory=dict)
     status: JobTemplateStatus = field(default_factory=JobTemplateStatus)
 
-    def sample_job(self) -> Job:
+    def sample_job(self, read: JobReader) -> Job:
         """Raises `BadField`."""
-        return read_job({"metadata": {"name": self.metadata.name}, "spec": self.spec})
+        metadata = {"name": self.metadata.name, "namespace": self.metadata.namespace}
+        return read({"metadata": metadata | {"labels": passed_on(self)}, "spec": self.spec})
+
+
+def passed_on(stored: Object) -> dict[str, str]:
+    return {key: value for key, value in stored.metadata.labels.items() if key in PASSED_ON}
 
 
 def patched(spec: Json, patch: Json) -> Json:

@@ -6,19 +6,18 @@ crash has it created twice.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from math import inf
 from typing import NamedTuple
 
 import msgspec
 
 from muster import keys
-from muster.api.errors import BadField, abridged
+from muster.api.errors import abridged
 from muster.api.k8s.meta import Json, Model, Object
-from muster.api.schema import crd, validate
 from muster.api.schema.ignored_fields import noting_reader
 from muster.integrations.volcano.job.job import Job
 
+JobReader = Callable[[Json], Job]
 _read_job = noting_reader(Job)
 
 
@@ -78,18 +77,7 @@ def is_unrecorded(job: Job) -> bool:
 
 
 def read_job(body: Json) -> Job:
-    """The Job as it would be stored. Raises `BadField` if it would be refused, or fail at once.
-
-    A parent's CRD cannot have the Job's schema, whose rules forbid most edits.
-    """
-    stored = validate.as_stored(_job_schema(), body)
-    if errors := validate.field_errors(_job_schema(), stored):
-        raise BadField(errors[0].text)
-    job = _read_job(msgspec.json.encode(stored))
+    """Raises `BadField` if the Job would fail at once."""
+    job = _read_job(msgspec.json.encode(body))
     job.pod_sets()
     return job
-
-
-@cache
-def _job_schema() -> Json:
-    return crd.schema_of(Job, Job.VERSIONS[0])
