@@ -21,7 +21,7 @@ from playwright.async_api import Page, async_playwright
 from benchmarks import listing
 from muster.api.kueue.constants import QUEUE
 from muster.api.kueue.queues import LocalQueue
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.integrations.batch.job import Job
 from muster.kube import kubeconfig
 from muster.kube.client import Client

@@ -3,7 +3,7 @@
 import pytest
 
 from muster.api.kueue.queues import LocalQueue
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.kube import client
 from muster.kube.errors import LostReply
 from tests.support.manifests import local_queue

@@ -25,10 +25,9 @@ def add_name_completion(command: Callable[..., None]) -> None:
 
 def job_names(ctx: typer.Context, incomplete: str) -> list[str]:
     async def names(client: "Client") -> set[str]:
-        from muster.cli.lookup import array_of, handle, jobs_of
-        from muster.integrations.registry import JOB_KINDS
+        from muster.cli.lookup import all_jobs, array_of, handle
 
-        jobs = await jobs_of(client, JOB_KINDS, client.access.namespace)
+        jobs = await all_jobs(client)
         if "/" in incomplete:
             return set(map(handle, jobs))
         return {name for job in jobs for name in (job.metadata.name, array_of(job))}

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.cli.lookup import jobs_of, objects, pods_of, workloads_of
+from muster.cli.composed import compose
+from muster.cli.objects import jobs_of, objects, pods_of, workloads_of
 from muster.cli.tasks import background
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client
@@ -27,18 +29,22 @@ async def live_jobs(client: Client, namespace: str) -> list[LiveJob]:
     async with background() as spawn:
         listing = spawn(objects(client, Workload, namespace, cached=True))
         # Jobs are listed before pods, so that a failed job's failed pod is in the list too.
-        jobs, pods = await jobs_of(client, JOB_KINDS, namespace, cached=True), defaultdict(list)
-        for pod in await objects(client, Pod, namespace, cached=True):
-            pods[pod.job_uid].append(pod)
+        jobs = await jobs_of(client, JOB_KINDS, namespace, cached=True)
+        listed = await objects(client, Pod, namespace, cached=True)
         workloads = {each.job_uid: each for each in await listing}
+    composed, pods = await compose(client, namespace, listed, await listing), defaultdict(list)
+    for pod in composed.pods:
+        pods[pod.job_uid].append(pod)
     return [
         LiveJob(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
-        for job in jobs
+        for job in (*jobs, *composed.jobs)
         if job.metadata.uid in workloads or job.queue_name()
     ]
 
 
 async def live_job(client: Client, job: GenericJob) -> LiveJob:
+    if isinstance(job, ComposedJob):
+        return LiveJob(job, job.workload, list(job.pods))
     namespace = job.metadata.namespace
     workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
     return LiveJob(job, workload, await objects(client, Pod, namespace, pods_of(job)))

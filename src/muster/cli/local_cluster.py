@@ -14,7 +14,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import conditional
 from muster.api.kueue.constants import DEFAULT_QUEUE as DEFAULT
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
-from muster.cli.lookup import by_name, objects
+from muster.cli.objects import by_name, objects
 from muster.cli.terminal import counted, say, warn
 from muster.core.model.gpus import GPU
 from muster.core.model.resources import format_quantity, total

@@ -1,6 +1,5 @@
-"""Reading objects from the cluster, and finding the jobs that a user has named."""
+"""Finding the jobs that a user has named."""
 
-import asyncio
 import contextlib
 import difflib
 import fnmatch
@@ -8,23 +7,20 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from muster import keys
-from muster.api.k8s.meta import ObjectT, reader
-from muster.api.kueue import constants as kueue
 from muster.api.sweeps import member_of
+from muster.cli.composed import composed_jobs
 from muster.cli.errors import CommandError
+from muster.cli.objects import jobs_of
 from muster.cli.options import Target
-from muster.controller.state import discovery
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import JOB_KINDS
-from muster.kube.client import Client, Page, Query
-from muster.kube.errors import ApiError, Forbidden, LostReply, MissingCrds, NotFound, UnmanagedKind
-from muster.kube.resource import resource_of
+from muster.integrations.registry import COMPOSED_KINDS, JOB_KINDS
+from muster.kube.client import Client
 from muster.view import names
 from muster.view.names import array_handle
 
+KINDS = (*JOB_KINDS, *COMPOSED_KINDS)
 FEW_NAMES = 3  # with more, one list of all jobs is quicker than asking for each
 _GLOB = re.compile(r"[*?\[]")
 
@@ -36,79 +32,6 @@ class NoSuchJob(CommandError):
 class Found(NamedTuple):
     jobs: list[GenericJob]
     is_array: bool  # they were named as whole arrays
-
-
-async def objects(
-    client: Client,
-    kind: type[ObjectT],
-    namespace: str = "",
-    query: Query | None = None,
-    *,
-    cached: bool = False,
-) -> list[ObjectT]:
-    if await discovery.is_unmanaged(client, kind):
-        raise UnmanagedKind(str(resource_of(kind)))
-    return await _list(client, kind, namespace, query, cached=cached)
-
-
-async def _list(
-    client: Client, kind: type[ObjectT], namespace: str, query: Query | None, *, cached: bool
-) -> list[ObjectT]:
-    """With `cached`, a list of more than a page comes from the API server's memory.
-
-    That is several times as fast, and may be a moment old.
-    """
-    read, resource = reader(kind), resource_of(kind)  # it cleans each object, so no reply need be
-    listed: list[ObjectT] = []
-    try:
-        async for page in client.pages(resource, msgspec.Raw, namespace, query, intact=True):
-            if cached and page.metadata.next_page and not listed:
-                # The cache may still be filling, or be too slow for one reply. Pages always work.
-                with contextlib.suppress(ApiError, LostReply):
-                    any_version = {**(query or {}), "resourceVersion": "0"}
-                    path = resource.path(namespace)
-                    whole = await client.read(path, Page[msgspec.Raw], any_version, intact=True)
-                    return [read(bytes(item)) for item in whole.items or ()]
-            listed += (read(bytes(item)) for item in page.items or ())
-    except NotFound:  # an empty or unknown namespace gives an empty list
-        raise MissingCrds([str(resource)]) from None
-    return listed
-
-
-async def jobs_of(
-    client: Client,
-    kinds: Sequence[type[GenericJob]],
-    namespace: str,
-    *,
-    named: str = "",
-    cached: bool = False,
-) -> list[GenericJob]:
-    """List the jobs of these kinds. A missing or forbidden kind is an error only if all are."""
-    unmanaged = await discovery.unmanaged_kinds(client, frozenset(kinds))
-    if unmanaged >= set(kinds):
-        raise UnmanagedKind(str(resource_of(kinds[0])))
-    kinds = [kind for kind in kinds if kind not in unmanaged]
-    query = by_name(named) if named else None
-    lists = (_list(client, kind, namespace, query, cached=cached) for kind in kinds)
-    results = await asyncio.gather(*lists, return_exceptions=True)
-    errors = [result for result in results if isinstance(result, BaseException)]
-    for error in errors:
-        if len(errors) == len(kinds) or not isinstance(error, MissingCrds | Forbidden):
-            raise error
-    return [job for result in results if isinstance(result, list) for job in result]
-
-
-def by_name(name: str) -> Query:
-    escaped = name.replace("\\", r"\\").replace(",", r"\,").replace("=", r"\=")
-    return {"fieldSelector": f"metadata.name={escaped}"}
-
-
-def workloads_of(job: GenericJob) -> Query:
-    return {"labelSelector": f"{kueue.JOB_UID}={job.metadata.uid}"}
-
-
-def pods_of(job: GenericJob) -> Query:
-    return {"labelSelector": job.pod_selector()}
 
 
 async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
@@ -131,10 +54,10 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
         kinds, name = parse_reference(name)
         is_plain = not arrays_only and not _GLOB.search(name)
         asks_by_name = is_plain and len(references) <= FEW_NAMES
-        if asks_by_name and (named := await jobs_of(client, kinds, namespace, named=name)):
+        if asks_by_name and (named := await _stored_jobs(client, kinds, named=name)):
             return _match(name, named, namespace)
         if kinds not in listings:
-            listings[kinds] = await jobs_of(client, kinds, namespace)
+            listings[kinds] = await all_jobs(client, kinds)
         return _match(name, listings[kinds], namespace, arrays_only=arrays_only)
 
     try:
@@ -145,6 +68,21 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
         raise type(error)(f"nothing was done for any of the jobs: {error}") from None
 
 
+async def all_jobs(client: Client, kinds: Sequence[type[GenericJob]] = KINDS) -> list[GenericJob]:
+    """Those of the client's namespace."""
+    jobs = await _stored_jobs(client, kinds)
+    if not all(kind.is_stored() for kind in kinds):
+        jobs += (job for job in await composed_jobs(client) if type(job) in kinds)
+    return jobs
+
+
+async def _stored_jobs(
+    client: Client, kinds: Sequence[type[GenericJob]], named: str = ""
+) -> list[GenericJob]:
+    stored = [kind for kind in kinds if kind.is_stored()]
+    return await jobs_of(client, stored, client.access.namespace, named=named) if stored else []
+
+
 def _match(
     name: str, jobs: Sequence[GenericJob], namespace: str, *, arrays_only: bool = False
 ) -> Found:
@@ -153,6 +91,8 @@ def _match(
         jobs = [job for job in jobs if job.queue_name()]
     fits = re.compile(fnmatch.translate(name)).match if is_glob else name.__eq__
     named = [job for job in jobs if fits(job.metadata.name) or job.metadata.uid == name]
+    if not is_glob:
+        named = [job for job in named if job.is_stored()] or named or _with_pod(name, jobs)
     named = [] if arrays_only else named
     if len(named) > 1 and not is_glob:
         choices = " or ".join(f"{names.kind_word(type(job))}/{name}" for job in named)
@@ -170,6 +110,12 @@ def _match(
     what = "array" if arrays_only else "job"
     what = f"no {what} matches" if is_glob else f"there is no {what}"
     raise NoSuchJob(f"{what} {name!r} in namespace {namespace}; {remedy}")
+
+
+def _with_pod(name: str, jobs: Iterable[GenericJob]) -> list[GenericJob]:
+    """The users of a job that is made of pods may know only the pods' names."""
+    composed = (job for job in jobs if isinstance(job, ComposedJob))
+    return [job for job in composed if any(pod.metadata.name == name for pod in job.pods)]
 
 
 def array_of(job: GenericJob) -> str:
@@ -190,9 +136,9 @@ def _in_order(job: GenericJob) -> tuple[str, int, str]:
 def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
     """Split `[KIND/]NAME` into its possible kinds and its name. Kinds are as in kubectl."""
     spelling, slash, name = reference.rpartition("/")
-    kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
+    kinds = tuple(kind for kind in KINDS if not slash or spelling.lower() in _spellings(kind))
     if not kinds:
-        known = ", ".join(map(names.kind_word, JOB_KINDS))
+        known = ", ".join(dict.fromkeys(map(names.kind_word, KINDS)))
         raise CommandError(
             f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
             " namespace with -n"

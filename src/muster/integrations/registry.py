@@ -40,6 +40,7 @@ COMPOSITIONS = tuple(
     sorted((c for each in INTEGRATIONS for c in each.compositions), key=lambda c: c.is_fallback)
 )
 COMPOSED_KINDS = tuple(each.kind for each in COMPOSITIONS)
+PARENT_KINDS = tuple(dict.fromkeys(each.parent for each in COMPOSITIONS if each.parent))
 POD_HOOKS = tuple(hook for each in INTEGRATIONS for hook in each.pod_hooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 
@@ -58,6 +59,7 @@ def job_kinds(unmanaged: Container[type[Object]] = ()) -> dict[tuple[str, str], 
 
 # For what both classes of a kind have in common, such as names.
 JOB_KIND_BY_NAME = {(v, k.KIND): k for k in job_kinds().values() for v in k.api_versions()}
+KIND_BY_NAME = {(kind.API_VERSION, kind.KIND): kind for kind in COMPOSED_KINDS} | JOB_KIND_BY_NAME
 
 
 def policies() -> list[Json]:

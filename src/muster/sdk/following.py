@@ -7,6 +7,7 @@ from typing import NamedTuple
 from muster.cli import lookup
 from muster.cli.follow import progress
 from muster.cli.follow.tracker import TrackedJob, track
+from muster.cli.objects import by_name, objects
 from muster.cli.past import find_deleted
 from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
@@ -32,7 +33,7 @@ class Seen(NamedTuple):
 
 
 async def find(client: Client, which: Identity) -> GenericJob | None:
-    named = await lookup.objects(client, PyTorchJob, which.namespace, lookup.by_name(which.name))
+    named = await objects(client, PyTorchJob, which.namespace, by_name(which.name))
     return next((job for job in named if job.metadata.uid == which.uid), None)
 
 

@@ -27,7 +27,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.registry import KIND_BY_NAME
 from muster.integrations.workload.attempts import attempts_of, final_cause, time_used
 from muster.integrations.workload.failures import first_own_failure
 from muster.integrations.workload.reader import read_run_time
@@ -94,7 +94,7 @@ class JobView(Struct, frozen=True, rename="camel"):
 
     @property
     def handle(self) -> str:
-        return handle(JOB_KIND_BY_NAME[self.api_version, self.kind], self.name)
+        return handle(KIND_BY_NAME[self.api_version, self.kind], self.name)
 
     @property
     def name_order(self) -> tuple[str, int]:

@@ -8,7 +8,11 @@ from typing import Any, NoReturn
 from msgspec import Struct
 
 from muster.api.k8s.meta import Object, ObjectT
+from muster.api.kueue.workload import Workload
 from muster.controller.runtime import heartbeat
+from muster.controller.state.composer import Composer
+from muster.integrations.interface import GenericJob
+from muster.integrations.registry import COMPOSITIONS, JOB_KINDS, PARENT_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError, NotFound
 from muster.kube.informer import Informer
@@ -38,8 +42,14 @@ class ClusterCache:
     def __init__(self, client: Client, *, one_namespace: bool = False) -> None:
         self.client = client
         self.watches: dict[type[Object], KindWatch[Any]] = {
-            k: KindWatch(k, one_namespace=one_namespace) for k in KINDS
+            k: KindWatch(k, one_namespace=one_namespace) for k in (*KINDS, *PARENT_KINDS)
         }
+        self.workloads_by_job = self[Workload].index(lambda workload: workload.job_uid)
+        informers = {kind: watch.informer for kind, watch in self.watches.items()}
+        composer = Composer(COMPOSITIONS, informers, self.workloads_by_job)
+        composer.flush()
+        self.jobs: list[Informer[GenericJob]] = [informers[kind] for kind in JOB_KINDS]
+        self.jobs += composer.stores.values()
         self._one_namespace = one_namespace
         self.no_controller = False
         self._may_read_lease = True

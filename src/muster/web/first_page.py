@@ -31,7 +31,7 @@ async def first_page(cache: ClusterCache, search: Search) -> Listing | None:
     """With no counts by state. None if it cannot be had, or would come no sooner."""
     if search != Search() or not all(cache.watches[kind].visibility for kind in _NEEDED):
         return None
-    jobs = [job for kind in JOB_KINDS for job in cache[kind].values() if job.queue_name()]
+    jobs = [job for each in cache.jobs for job in each.values() if job.queue_name()]
     if len(jobs) < MANY:
         return None
     newest = heapq.nsmallest(PAGE_SIZE, jobs, key=_newest_first)

@@ -13,7 +13,6 @@ from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.view.job_detail import JobDetail, view_job_detail
@@ -48,15 +47,15 @@ class ViewCache:
     def __init__(self, cluster: ClusterCache) -> None:
         self._cluster = cluster
         self._jobs: dict[str, GenericJob] = {}
-        self._workloads = cluster[Workload].index(lambda workload: workload.job_uid)
+        self._workloads = cluster.workloads_by_job
         self._pods = cluster[Pod].index(lambda pod: pod.job_uid)
         self._pod_usages: dict[str, PodUsage] = {}
         self._summaries: dict[str, JobSummary] = {}
         self._stale: set[str] = set()
         self._inputs: tuple[Routes, bool, bool] | None = None  # of every summary
         self._orders: dict[str, QueueOrder] | None = None
-        for kind in JOB_KINDS:
-            cluster[kind].listen(self._on_job)
+        for jobs in cluster.jobs:
+            jobs.listen(self._on_job)
         cluster[Workload].listen(self._on_workload)
         cluster[Pod].listen(self._on_pod)
 

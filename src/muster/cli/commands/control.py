@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.cli.connection import connect
 from muster.cli.errors import CommandError
@@ -15,6 +16,7 @@ from muster.cli.submit.creation import delete_job
 from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.command import Command, command_for
@@ -27,11 +29,14 @@ from muster.view.jobs import CHECK_CONTROLLER, PENDING, SUSPENDED
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
 SEEN_WITHIN = 120.0  # for a busy controller to create a new job's Workload
+_KEEP_THEIR_PODS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "RayCluster")
 
 
 async def cancel(target: Target, references: Sequence[str]) -> int:
     async with connect(target) as client:
         jobs = await find_jobs(client, references)
+        for job in jobs:
+            _require_cancellable(job)
         async with track(client, jobs) as tracked:
             views = [each.view() for each in tracked]
             doomed = [each.job for each in _waiting_first(tracked)]
@@ -45,6 +50,28 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
             )
             await asyncio.gather(*stops)
     return 0
+
+
+def _require_cancellable(job: GenericJob) -> None:
+    owners = (pod.metadata.controller for pod in _pods_of(job))
+    if owner := next((each for each in owners if each and each.kind in _KEEP_THEIR_PODS), None):
+        raise CommandError(
+            f"{handle(job)} would come back, since {owner.kind} {owner.name} replaces its pods;"
+            " delete or scale down what made them with kubectl, or use `muster hold`"
+        )
+
+
+def _require_resumable(job: GenericJob) -> None:
+    started = (pod for pod in _pods_of(job) if pod.live and not pod.spec.is_gated)
+    if pod := next((each for each in started if not each.metadata.controller), None):
+        raise CommandError(
+            f"a hold would end {handle(job)} for good, since nothing creates pod"
+            f" {pod.metadata.name} again; if you mean that, use `muster cancel`"
+        )
+
+
+def _pods_of(job: GenericJob) -> Sequence[Pod]:
+    return job.pods if isinstance(job, ComposedJob) else ()
 
 
 def _waiting_first(tracked: Sequence[TrackedJob]) -> list[TrackedJob]:
@@ -72,6 +99,8 @@ async def _pods_stop(tracked: Sequence[TrackedJob], within: float) -> bool:
 async def set_active(target: Target, references: Sequence[str], *, active: bool) -> int:
     async with connect(target) as client:
         jobs = await find_jobs(client, references)
+        for job in () if active else jobs:
+            _require_resumable(job)
         async with track(client, jobs) as tracked:
             aborted = [each for each in tracked if active and _is_aborted(each.job)]
             others = [each for each in tracked if each not in aborted]

@@ -12,7 +12,7 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.cli import csv_output, selection, tables
 from muster.cli.connection import connect
 from muster.cli.live import live_jobs, read_routes
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.cli.options import Listing, Target
 from muster.cli.past import with_past
 from muster.cli.terminal import print_error, say, warn

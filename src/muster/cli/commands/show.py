@@ -55,6 +55,8 @@ async def _record_of(client: Client, job: GenericJob) -> JobRecord:
 
 
 async def _manifest(client: Client, job: GenericJob) -> Json | None:
+    if not job.is_stored():
+        return None
     with contextlib.suppress(NotFound, Forbidden):
         body = await client.get(resource_of(type(job)), key_of(job), Json)
         body.pop("status", None)

@@ -14,7 +14,7 @@ from muster.cli.failure import failure_excerpt
 from muster.cli.follow import many
 from muster.cli.follow.progress import sentence
 from muster.cli.live import LiveJob, live_job, live_jobs
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.cli.options import Format, Target
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable

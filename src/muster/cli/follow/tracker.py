@@ -3,20 +3,24 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import msgspec
 
-from muster.api.k8s.meta import ObjectT, reader
+from muster.api.k8s.meta import Object, reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.cli import connection, lookup
+from muster.cli import connection
+from muster.cli.composed import ComposedWatches
 from muster.cli.errors import CommandError
+from muster.cli.objects import by_name, objects, pods_of, workloads_of
 from muster.cli.tasks import background
 from muster.controller.runtime import heartbeat
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitCode
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
@@ -98,7 +102,7 @@ class TrackedJob:
         """List its pods. Their watch may lag the job's, and they explain why the job ended."""
         with contextlib.suppress(KubeError):
             namespace = self.job.metadata.namespace
-            for pod in await lookup.objects(client, Pod, namespace, lookup.pods_of(self.job)):
+            for pod in await objects(client, Pod, namespace, pods_of(self.job)):
                 self.on_pod(pod, True)
 
     def _notify(self) -> None:
@@ -111,42 +115,65 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
     """Watch these jobs. One job gets filtered watches; several share those of their namespaces."""
     local = connection.is_local(client.access)
     tracked = {job.metadata.uid: TrackedJob(job, local=local) for job in jobs}
-    watches: dict[tuple[type, str], Watch[Any]] = {}
-
-    def watch(
-        kind: type[ObjectT],
-        job: GenericJob,
-        query: Query,
-        uid_of: Callable[[ObjectT], str | None],
-        handler: Callable[[TrackedJob, ObjectT, bool], None],
-    ) -> None:
-        def listener(old: ObjectT | None, new: ObjectT | None) -> None:
-            if (latest := new or old) and (owner := tracked.get(uid_of(latest) or "")):
-                handler(owner, latest, new is not None)
-
-        informer, namespace = Informer(resource_of(kind), reader(kind)), job.metadata.namespace
-        informer.listen(listener)
-        watches[kind, namespace] = Watch(
-            client, informer, namespace, query if len(jobs) == 1 else {}
-        )
-
-    for job in jobs:
-        name = lookup.by_name(job.metadata.name)
-        watch(type(job), job, name, lambda each: each.metadata.uid, TrackedJob.on_job)
-        watch(Workload, job, lookup.workloads_of(job), lambda w: w.job_uid, TrackedJob.on_workload)
-        watch(Pod, job, lookup.pods_of(job), lambda pod: pod.job_uid, TrackedJob.on_pod)
+    stored = [job for job in jobs if job.is_stored()]
+    composed = defaultdict[str, list[ComposedJob]](list)
+    for job in (each for each in jobs if isinstance(each, ComposedJob)):
+        composed[job.metadata.namespace].append(job)
+    groups = [ComposedWatches(client, *each) for each in composed.items()]
+    watches = [*_watches_of_stored(client, stored, tracked)]
+    for group in groups:
+        for store in group.composer.stores.values():
+            _deliver(store, tracked)
+        _deliver(group.informers[Workload], tracked)
+        _deliver(group.informers[Pod], tracked)
+        watches += group.watches
     async with background() as spawn:
-        for each in watches.values():
+        for each in watches:
             try:
                 await each.relist()
             except NotFound:
                 raise MissingCrds([str(each.informer.resource)]) from None
             spawn(each.follow())
+        for group in groups:
+            group.composer.flush()
         followed = list(tracked.values())
         await _read_heartbeat(client, followed)
         spawn(_follow_heartbeat(client, followed))
         spawn(_fail_on_fatal_error(client, local=local))
         yield followed
+
+
+def _watches_of_stored(
+    client: Client, jobs: Sequence[GenericJob], tracked: Mapping[str, TrackedJob]
+) -> Iterator[Watch[Any]]:
+    queries: dict[tuple[type[Object], str], Query] = {}
+    for job in jobs:
+        meta = job.metadata
+        own: dict[type[Object], Query] = {
+            type(job): by_name(meta.name),
+            Workload: workloads_of(job),
+            Pod: pods_of(job),
+        }
+        queries |= {(kind, meta.namespace): query for kind, query in own.items()}
+    for (kind, namespace), query in queries.items():
+        informer = Informer(resource_of(kind), reader(kind))
+        _deliver(informer, tracked)
+        yield Watch(client, informer, namespace, query if len(jobs) == 1 else {})
+
+
+def _deliver(informer: Informer[Any], tracked: Mapping[str, TrackedJob]) -> None:
+    """Tell each job of the changes to itself, its Workload and its pods."""
+
+    def listener(old: Object | None, new: Object | None) -> None:
+        match latest := new or old:
+            case Pod() if owner := tracked.get(latest.job_uid or ""):
+                owner.on_pod(latest, new is not None)
+            case Workload() if owner := tracked.get(latest.job_uid):
+                owner.on_workload(latest, new is not None)
+            case GenericJob() if owner := tracked.get(latest.metadata.uid):
+                owner.on_job(latest, new is not None)
+
+    informer.listen(listener)
 
 
 async def _read_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> None:

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Iterable
 
 from muster.api import upload
-from muster.api.k8s.meta import reader
+from muster.api.k8s.meta import Object, reader
 from muster.api.kueue.constants import GATED_BY
 from muster.cli.errors import CommandError
 from muster.cli.lookup import handle
@@ -13,6 +13,7 @@ from muster.cli.submit import uploads
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Item, Resolved
 from muster.cli.submit.report import Report
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, KubeError, LostReply, NotFound
@@ -128,5 +129,9 @@ async def _uninterrupted(requests: Awaitable[None]) -> None:
 
 async def delete_job(client: Client, job: GenericJob) -> None:
     """Delete the job and its pods. The UID protects a newer job that has the same name."""
-    with contextlib.suppress(NotFound, Conflict):
-        await client.delete(resource_of(type(job)), key_of(job), uid=job.metadata.uid)
+
+    async def delete(stored: Object) -> None:
+        with contextlib.suppress(NotFound, Conflict):
+            await client.delete(resource_of(type(stored)), key_of(stored), uid=stored.metadata.uid)
+
+    await for_each_parallel(job.pods if isinstance(job, ComposedJob) else [job], delete)

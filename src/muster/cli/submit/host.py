@@ -13,7 +13,7 @@ from pathlib import Path
 from muster import keys
 from muster.cli.connection import is_local
 from muster.cli.errors import CommandError
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.cli.submit.compose import TORCH_PORT, Host
 from muster.cli.submit.manifest import Item
 from muster.cli.submit.report import Report

@@ -14,8 +14,9 @@ from muster.cli.submit import host, naming, uploads
 from muster.cli.submit.manifest import Item, pod_specs
 from muster.cli.submit.payload import Payload, holds
 from muster.cli.submit.sweeps import untied
+from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.registry import COMPOSED_KINDS, JOB_KIND_BY_NAME, KIND_BY_NAME
 from muster.kube.client import Client
 from muster.kube.informer import key_of
 from muster.kube.resource import resource_of
@@ -69,6 +70,10 @@ def copied(job: GenericJob, stored: Json, name: str) -> Json:
 
 async def _stored(client: Client, reference: str) -> Json:
     found = await find_job_or_record(client, reference)
+    view = found.job if isinstance(found, JobRecord) else None
+    kind = KIND_BY_NAME.get((view.api_version, view.kind)) if view else type(found)
+    if kind in COMPOSED_KINDS:
+        raise CommandError(f"{reference!r} is made of pods that others create; apply those again")
     if isinstance(found, GenericJob):
         return await client.get(resource_of(type(found)), key_of(found), Json)
     if found.manifest is None:

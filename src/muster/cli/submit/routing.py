@@ -11,7 +11,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.queue_names import VOLCANO, kind_of
 from muster.api.kueue.queues import LocalQueue, WorkloadPriorityClass
 from muster.cli.errors import CommandError
-from muster.cli.lookup import objects
+from muster.cli.objects import objects
 from muster.cli.submit.manifest import Item, Resolved
 from muster.core.model.gpus import is_gpu
 from muster.core.model.queues import ANY_DEFAULT

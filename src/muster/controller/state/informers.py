@@ -33,6 +33,7 @@ from muster.integrations.registry import (
     DEFINED_KINDS,
     EXTERNAL_KINDS,
     JOB_KINDS,
+    PARENT_KINDS,
 )
 from muster.integrations.volcano.flows.parent import Parent
 from muster.integrations.volcano.queue import Queue
@@ -104,7 +105,7 @@ class Informers:
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
         self.workloads_by_uid = self.workloads.index(lambda workload: workload.metadata.uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
-        for parent in filter(None, (each.parent for each in COMPOSITIONS)):
+        for parent in PARENT_KINDS:
             if parent not in self.by_kind:
                 self._add(parent)
         self.composer = Composer(COMPOSITIONS, self.by_kind, self.workloads_by_job)

@@ -49,7 +49,7 @@ class Manifests:
         return body
 
     def want(self, job: GenericJob) -> None:
-        if job.metadata.uid not in self._bodies:
+        if job.is_stored() and job.metadata.uid not in self._bodies:
             self._wanted[job.metadata.uid] = job
 
     def forget(self, uid: str) -> None:
@@ -75,8 +75,6 @@ class Manifests:
 
 async def _read(client: Client, job: GenericJob) -> bytes | None:
     """None if the job is gone, even if another has its name."""
-    if job.reference().uid != job.metadata.uid:  # a group of pods has no manifest
-        return None
     with contextlib.suppress(NotFound):
         body = bytes(await client.get(resource_of(type(job)), key_of(job), msgspec.Raw))
         found = reader(Object)(body)

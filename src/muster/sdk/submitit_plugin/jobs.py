@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from submitit.core import core, logger, utils
 
-from muster.cli import lookup
 from muster.cli.follow import progress
 from muster.cli.follow.tracker import track
+from muster.cli.objects import by_name, objects
 from muster.cli.submit.creation import delete_job
 from muster.core.model.causes import Cause
 from muster.integrations.kubeflow.pytorch import PyTorchJob
@@ -68,8 +68,8 @@ class Watcher(core.InfoWatcher):
 async def _look(client: Client, jobs: dict[str, Job[Any]]) -> dict[str, dict[str, str]]:
     infos = {key: _deleted(job) for key, job in jobs.items()}
     keys, first = {job.uid: key for key, job in jobs.items()}, next(iter(jobs.values()))
-    query = lookup.by_name(first.name) if len(jobs) == 1 else None
-    listed = await lookup.objects(client, PyTorchJob, first.namespace, query)
+    query = by_name(first.name) if len(jobs) == 1 else None
+    listed = await objects(client, PyTorchJob, first.namespace, query)
     async with track(client, [job for job in listed if job.metadata.uid in keys]) as tracked:
         stuck = await asyncio.gather(*map(following.is_stuck, tracked))
         for each, is_stuck in zip(tracked, stuck, strict=True):

@@ -1,0 +1,69 @@
+"""Reading and watching the jobs that are made of pods."""
+
+import contextlib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from muster.api.k8s.meta import Object, reader
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants as kueue
+from muster.api.kueue.workload import Workload
+from muster.cli.objects import objects
+from muster.controller.state.composer import Composer
+from muster.integrations.composed.compose import (
+    Composed,
+    compose_all,
+    key_of_member,
+    with_membership,
+)
+from muster.integrations.composed.job import ComposedJob
+from muster.integrations.registry import COMPOSITIONS, PARENT_KINDS
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, MissingCrds, UnmanagedKind
+from muster.kube.informer import Informer
+from muster.kube.resource import resource_of
+from muster.kube.watch import Watch
+
+_MEMBERS = {"labelSelector": f"{kueue.MANAGED}=true"}
+_HIDDEN = (Forbidden, MissingCrds, UnmanagedKind)
+
+
+async def composed_jobs(client: Client) -> list[ComposedJob]:
+    """Those of the client's namespace. Where there are none, this costs one short list."""
+    namespace = client.access.namespace
+    with contextlib.suppress(*_HIDDEN):
+        if pods := await objects(client, Pod, namespace, _MEMBERS):
+            workloads = await objects(client, Workload, namespace)
+            return (await compose(client, namespace, pods, workloads)).jobs
+    return []
+
+
+async def compose(
+    client: Client, namespace: str, pods: Collection[Pod], workloads: Iterable[Workload]
+) -> Composed:
+    """It lists the parents that these pods have, as far as the user may."""
+    keys = (key_of_member(with_membership(COMPOSITIONS, pod)) for pod in pods)
+    present = {key.kind for key in keys if key}
+    parents: list[Object] = []
+    for kind in {each.parent for each in COMPOSITIONS if each.kind.COMPOSITION in present}:
+        with contextlib.suppress(*_HIDDEN):
+            parents += await objects(client, kind, namespace) if kind else ()
+    return compose_all(COMPOSITIONS, pods, workloads, parents)
+
+
+class ComposedWatches:
+    """A `Composer` for one namespace, and the watches that keep these jobs in it up to date."""
+
+    def __init__(self, client: Client, namespace: str, jobs: Iterable[ComposedJob]) -> None:
+        kinds: list[type[Object]] = [Pod, Workload, *PARENT_KINDS]
+        self.informers: dict[type[Object], Informer[Any]] = {
+            kind: Informer(resource_of(kind), reader(kind)) for kind in kinds
+        }
+        by_job = self.informers[Workload].index(lambda workload: workload.job_uid)
+        self.composer = Composer(COMPOSITIONS, self.informers, by_job)
+        needed = {Pod, Workload} | {type(job.parent) for job in jobs}
+        self.watches = [
+            Watch(client, self.informers[kind], namespace, _MEMBERS if kind is Pod else {})
+            for kind in kinds
+            if kind in needed
+        ]
