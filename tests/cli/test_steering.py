@@ -67,6 +67,6 @@ async def test_a_wrong_name_stops_the_whole_command(muster, kubectl):
         "no job 'trian'", "did you mean 'train'?", "nothing was done"
     )
     (await muster("logs", "a,b=c")).refused("no job 'a,b=c'", "muster jobs")
-    (await muster("wait", "pod/train")).refused("'pod' is not a kind of job")
+    (await muster("wait", "secret/train")).refused("'secret' is not a kind of job")
     (await muster("hold", "train")).refused("already succeeded")
     assert await kubectl.get("PyTorchJob", "train")

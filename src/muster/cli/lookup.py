@@ -22,7 +22,7 @@ from muster.view.names import array_handle
 
 KINDS = (*JOB_KINDS, *COMPOSED_KINDS)
 FEW_NAMES = 3  # with more, one list of all jobs is quicker than asking for each
-_GLOB = re.compile(r"[*?\[]")
+GLOB = re.compile(r"[*?\[]")
 
 
 class NoSuchJob(CommandError):
@@ -52,7 +52,7 @@ async def find(client: Client, references: Sequence[str]) -> list[Found]:
         name = reference.removeprefix(array_handle(""))
         arrays_only = name != reference
         kinds, name = parse_reference(name)
-        is_plain = not arrays_only and not _GLOB.search(name)
+        is_plain = not arrays_only and not GLOB.search(name)
         asks_by_name = is_plain and len(references) <= FEW_NAMES
         if asks_by_name and (named := await _stored_jobs(client, kinds, named=name)):
             return _match(name, named, namespace)
@@ -87,7 +87,7 @@ def _match(
     name: str, jobs: Sequence[GenericJob], namespace: str, *, arrays_only: bool = False
 ) -> Found:
     """A job's own name comes before an array's. A glob matches only jobs that are in a queue."""
-    if is_glob := bool(_GLOB.search(name)):
+    if is_glob := bool(GLOB.search(name)):
         jobs = [job for job in jobs if job.queue_name()]
     fits = re.compile(fnmatch.translate(name)).match if is_glob else name.__eq__
     named = [job for job in jobs if fits(job.metadata.name) or job.metadata.uid == name]

@@ -14,6 +14,7 @@ from muster.cli.failure import failure_excerpt
 from muster.cli.follow import many
 from muster.cli.follow.progress import sentence
 from muster.cli.live import LiveJob, live_job, live_jobs
+from muster.cli.lookup import GLOB
 from muster.cli.objects import objects
 from muster.cli.options import Format, Target
 from muster.cli.past import find_live_or_deleted
@@ -41,7 +42,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
             )
     # The form of the answer follows from what was asked, and not from how many jobs there are.
     first, name = answers[0].job, reference.rpartition("/")[2]
-    is_one = name == first.uid or first.name in (name, with_letter_first(name))
+    is_own_name = name == first.uid or first.name in (name, with_letter_first(name))
+    is_one = is_own_name or not (first.array or GLOB.search(name))
     if output is Format.JSON:
         tables.print_json(answers[0] if is_one else {"items": answers})
     elif len(answers) == 1:
