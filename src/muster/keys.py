@@ -256,6 +256,11 @@ COMPOSED_OF = _define(
     "a Workload",
     "Which pods make up its job, if that has no object of its own: a kind, a name and a parent.",
 )
+POD_GROUP = _define(
+    "pod-group",
+    "a pod",
+    "The PodGroup that it is queued with, as `volcano/NAME` or `coscheduling/NAME`.",
+)
 MIN_RESOURCES = _define(
     "min-resources",
     "a Workload",

@@ -16,6 +16,7 @@ from tests.support import dependents, manifests
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
 from tests.support.process import MUSTER
+from tests.support.scheduler_groups import pod_group
 from tests.support.training import pytorch_job
 from tests.support.volcano import command, task, vcjob
 
@@ -113,14 +114,13 @@ def cron_job(inner, **labels):
         (job("a", None, annotations={QUEUE: "a"}), "warning", "to metadata.labels", QUEUE),
         (job("a", annotations={"muster/estimat": "1h"}), "warning", "did you mean", "estimat"),
         (job("a", annotations={"muster/autoscaled": "true"}), "warning", "on a Job", "autoscaled"),
-        (job("a", None, pod={"schedulerName": "volcano"}), "error", "bind", "schedulerName"),
         (cron_job(job("a", annotations={"muster/estimate": "x"})), "error", "'x'", "jobTemplate"),
         (cron_job(job("a", None), **{QUEUE: "a"}), "warning", "spec.jobTemplate", QUEUE),
         (cluster_queue(admissionChecks=["a"]), "error", "admission checks", ""),
         (pytorch_job() | {"spec": None}, "error", "spec is missing", ""),
         (pytorch_job() | {"kind": "PytorchJob"}, "error", "write PyTorchJob", "kind"),
         (command("Explode", "a"), "error", "write one of", "action"),
-        (manifest("scheduling.volcano.sh/v1beta1", "PodGroup", "a"), "error", "not schedule", ""),
+        (pod_group("a", networkTopology={}), "warning", "not act", "networkTopology"),
         (kueue("LocalQueue", "a"), "error", "clusterQueue is missing", ""),
         (CONFIGURATION | {"waitForPodsReady": {"timeout": "x"}}, "error", "'x'", "timeout"),
         (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),

@@ -3,7 +3,7 @@
 import math
 
 from tests.support.kubectl import condition, dig, message
-from tests.support.manifests import manifest, volcano_queue
+from tests.support.manifests import volcano_queue
 from tests.support.volcano import command, reaches, task, vcjob
 
 
@@ -92,11 +92,3 @@ async def test_a_jobs_pod_group_follows_it(proxy, controller, kubectl, kubelets)
     await kubelets.finish("j", 3)
     await kubectl.until_gone("PodGroup", name)
     assert len(proxy.writes("/podgroups")) <= 8
-
-
-async def test_somebody_elses_pod_group_says_that_it_is_not_served(kubectl, muster):
-    spec = {"minMember": 2}
-    await kubectl.create(manifest("scheduling.volcano.sh/v1beta1", "PodGroup", "own", spec=spec))
-    group = await kubectl.until("PodGroup", "own", lambda g: condition(g, "Unschedulable"))
-    assert condition(group, "Unschedulable") == ("True", "NotSupported")
-    assert "submit the pods as a Job" in (await kubectl.event("NotSupported"))["message"]

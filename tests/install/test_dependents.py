@@ -40,10 +40,11 @@ async def create_dependents(client):
     scheduler["spec"]["template"]["spec"]["containers"][0]["args"] = ["--scheduler-name=batch"]
     found = [
         pod("for-its-other-name", schedulerName="batch"),
-        manifests.job("stored-unchanged", pod=FOR_VOLCANO),
-        owned(pod("injected", **FOR_VOLCANO), made["Notebook lab"]),
+        pod("for-volcano", **FOR_VOLCANO),
     ]
     spared = [
+        manifests.job("stored-unchanged", pod=FOR_VOLCANO),
+        owned(pod("injected", **FOR_VOLCANO), made["Notebook lab"]),
         scheduler,
         owned(apps("ReplicaSet", "old-revision", **FOR_VOLCANO), made["Deployment plain"]),
         owned(pod("named-by-its-owner", **FOR_VOLCANO), made["StatefulSet for-volcano"]),

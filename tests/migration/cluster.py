@@ -10,6 +10,7 @@ from muster.kube.resource import CRDS, Json, Key, Resource
 from tests.support import incumbents, manifests
 from tests.support.incumbents import LONG_AGO, definition, owned, pod, with_finalizer
 from tests.support.manifests import KUEUE, QUEUE
+from tests.support.scheduler_groups import pod_group, volcano_pod
 from tests.support.training import pytorch_job, training_job
 from tests.support.volcano import on, task, vcjob
 from tests.support.waiting import until
@@ -31,6 +32,7 @@ async def define(kubectl):
         definition("cohorts", KUEUE, "Cohort", "v1alpha1", namespaced=False),
         definition("jobs", "batch.volcano.sh", "Job", "v1alpha1"),
         definition("queues", "scheduling.volcano.sh", "Queue", "v1beta1", namespaced=False),
+        definition("podgroups", "scheduling.volcano.sh", "PodGroup", "v1beta1"),
         definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
         definition("mpijobs", "kubeflow.org", "MPIJob", "v2beta1"),
     ]
@@ -105,7 +107,10 @@ async def mpis_part(kubectl):
 
 
 async def volcanos_part(kubectl):
-    """A queue of 2 CPUs, with a job that has them, one whose pod waits, and one that has ended."""
+    """A queue of 2 CPUs, with a job that has them, one whose pod waits, and one that has ended.
+
+    In another queue, Spark runs a driver and an executor.
+    """
     await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 2}, priority=1))
     claim = {"mountPath": "/data", "volumeClaimName": "data", "volumeClaim": {}}
     restart = [on("PodEvicted", "RestartJob")]
@@ -121,6 +126,10 @@ async def volcanos_part(kubectl):
         node = "node" if phase == "Running" else ""
         for rank in range(replicas * (phase != "Completed")):
             await kubectl.create(pod(f"{name}-worker-{rank}", job, node, schedulerName="volcano"))
+    await kubectl.create(manifests.volcano_queue("spark"))
+    await kubectl.create(pod_group("spark", minMember=1, queue="spark"))
+    for name, cpu in (("driver", 1), ("executor", 2)):
+        await kubectl.create(volcano_pod(f"spark-{name}", "spark", cpu=cpu, nodeName="node"))
 
 
 async def controllers(kubectl, port):

@@ -22,13 +22,14 @@ from tests.support import accounts, incumbents, manifests, training, volcano
 from tests.support.flawed import FLAWED
 from tests.support.kubectl import dig
 from tests.support.manifests import KUEUE
+from tests.support.scheduler_groups import volcano_pod
 from tests.support.volcano import uids
 from tests.support.waiting import until
 
 INSTALL = ("install", "--crds-only")
 TAKE_OVER = (*INSTALL, "--take-over", "--abandon", "AdmissionCheck")
 EAGER = manifests.job("eager", suspend=False)
-RUNNING = {"batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
+RUNNING = {"spark": 2, "batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
 
 
 async def test_a_migration_in_two_steps(
@@ -62,6 +63,7 @@ async def test_a_migration_in_two_steps(
     await kubectl.usage("team", {"any/cpu": "4"})
     await kubectl.until("Queue", "lab", lambda q: dig(q, "status.allocated.cpu") == "2")
     await kubectl.until("Queue", "default", lambda q: dig(q, "status.allocated.cpu") == "2")
+    await kubectl.until("Queue", "spark", lambda q: dig(q, "status.allocated.cpu") == "3")
     await kubectl.until("Service", "gang")
     await training.reaches(kubectl, "Running", "mpi", "MPIJob")
     as_v1 = Resource("kubeflow.org/v1", "mpijobs"), Key("default", "mpi")
@@ -127,7 +129,7 @@ async def volcano_is_unmanaged(kubectl, muster, folder):
     (folder / "job.json").write_text(json.dumps(volcano.vcjob("new")))
     code, said = await muster("run", "-f", str(folder / "job.json"))
     assert (code, "is not muster's" in said) == (1, True)
-    assert [queue["metadata"]["name"] for queue in await kubectl.list("Queue")] == ["lab"]
+    assert [queue["metadata"]["name"] for queue in await kubectl.list("Queue")] == ["lab", "spark"]
     assert "muster" not in (await kubectl.get("vcjob", "gang"))["status"]
     assert await replicas(kubectl) == {"kueue": 0, "volcano": 1}
     findings, _ = await check_cluster(kubectl.client, "")
@@ -135,6 +137,7 @@ async def volcano_is_unmanaged(kubectl, muster, folder):
     assert said == {
         "Volcano": "note",
         "Queue lab": "note",
+        "Queue spark": "note",
         "ClusterQueue team": "warning",
         "AdmissionCheck unused": "error",
     } | {f"Job default/{name}": "note" for name in ("gang", "unbound")}
@@ -172,6 +175,11 @@ async def their_jobs_go_on(kubectl, kubelets, line):
 
     await kubelets.finish("mpi-launcher")
     await training.reaches(kubectl, "Succeeded", "mpi", "MPIJob")
+
+    await kubectl.create(volcano_pod("spark-another", "spark", cpu=2))
+    await kubectl.until("Queue", "spark", lambda q: dig(q, "status.allocated.cpu") == "5")
+    await kubelets.finish("spark", 3)
+    await kubectl.until("Queue", "spark", lambda q: not dig(q, "status.allocated"))
 
     gang = kubelets.live("gang")
     await kubectl.evict("gang-worker-0")

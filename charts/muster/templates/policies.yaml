@@ -699,6 +699,51 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-volcano-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: object.spec.?schedulerName.orValue('') == 'volcano' && !has(object.spec.nodeName)
+  validations:
+  - expression: '!params.?status.?conditions.hasValue()'
+    message: muster stands in for the scheduler volcano, and its webhook has not answered, so nothing would bind this pod; try again once muster is back, or remove schedulerName
+    reason: Forbidden
+  paramKind:
+    apiVersion: scheduling.volcano.sh/v1beta1
+    kind: Queue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-volcano-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-volcano-pods
+  validationActions:
+  - Deny
+  paramRef:
+    name: default
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-unlabelled-pods
   labels:
     app.kubernetes.io/name: muster
@@ -859,7 +904,7 @@ spec:
   - expression: oldObject != null || request.namespace != 'kube-system'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''pods'' && object == null && !has(o.spec.nodeName) && o.spec.?schedulerName.orValue('''') == ''volcano'' || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
@@ -904,12 +949,12 @@ spec:
       - DELETE
   matchConditions:
   - name: applies
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])) && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])) && (object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && (object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']) && (object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])) && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])) && (object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && (object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']) && (object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'', ''kubeflow.org/v1/MPIJob'', ''jobset.x-k8s.io/v1alpha2/JobSet'', ''trainer.kubeflow.org/v1alpha1/TrainJob'']) || request.resource.resource == ''pods'' && (o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() || o.metadata.?labels[?''kueue.x-k8s.io/podset''].hasValue()) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''pods'' && object == null && !has(o.spec.nodeName) && o.spec.?schedulerName.orValue('''') == ''volcano'' || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'
@@ -933,7 +978,7 @@ spec:
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']
     message: the label kueue.x-k8s.io/podset is muster's; leave it as it is
     reason: Forbidden
-  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
     message: a queued pod keeps its group, its count and what muster has written on it; delete the pod, and create another
     reason: Forbidden
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])

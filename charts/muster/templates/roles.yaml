@@ -112,6 +112,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - scheduling.x-k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ''
   resources:
   - pods
@@ -394,6 +402,12 @@ rules:
   - secrets
   resourceNames:
   - muster-clearml-agent
+  verbs:
+  - patch
+- apiGroups:
+  - scheduling.x-k8s.io
+  resources:
+  - podgroups/status
   verbs:
   - patch
 - apiGroups:

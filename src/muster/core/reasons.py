@@ -167,6 +167,16 @@ def incomplete(present: int, needed: int) -> WaitReason:
     return WaitReason(WaitCode.INCOMPLETE, text)
 
 
+def incomplete_task(task: str, lacking: int) -> WaitReason:
+    text = f"its task {task[:63]!r} lacks {lacking} of the pods that minTaskMember asks for"
+    return WaitReason(WaitCode.INCOMPLETE, f"{text}; it gets in line once they are created")
+
+
+def no_pod_group(name: str, reference: str) -> WaitReason:
+    text = f"there is no PodGroup {name}; create it, or create the pods without {reference}"
+    return WaitReason(WaitCode.INCOMPLETE, text)
+
+
 def dry_run() -> WaitReason:
     text = "waiting for the API server to say what its pods will be, by a dry run"
     return WaitReason(WaitCode.DRY_RUN, f"{text}; if this lasts, a webhook for pods is slow")

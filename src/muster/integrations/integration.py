@@ -58,6 +58,8 @@ class PodHook(Struct, frozen=True, kw_only=True):
     owners: Sequence[type[Object]] = ()
     # The labels and annotations that tie a gated pod to its job. A tenant cannot edit them.
     fixed: Sequence[str] = ()
+    # The kind, if any, that must be in force in the cluster for `claim` to be asked about a pod.
+    needs: Callable[[Pod], type[Object] | None] = lambda pod: None
 
 
 class Webhook(Struct, frozen=True):
@@ -69,6 +71,7 @@ class Webhook(Struct, frozen=True):
     model: type  # the type that the request's object is decoded as
     mutate: Callable[[Request[Any], NamespaceQueues], Mutation]
     chooses_queue: bool = False  # the namespace's queues are looked up only if this is set
+    needs: type[Object] | None = None  # it changes nothing unless this kind is in force
 
 
 class Incumbent(NamedTuple):

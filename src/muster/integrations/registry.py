@@ -19,6 +19,7 @@ _PACKAGES = [
     "muster.integrations.trainer",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
+    "muster.integrations.scheduler_groups",
     "muster.integrations.pods",
 ]
 

@@ -17,33 +17,55 @@ from muster.integrations.kubeflow import pods as kubeflow_pods
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.suspended.job import SuspendedJob
+from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
-from muster.migration.plan import adoption
+from muster.migration.plan import adoption, volcano_pods
 from muster.migration.plan.adoption import ClusterSnapshot, Write
 
 READ_WITHIN = 300.0
 
 
 async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
+    carry_out = partial(_carry_out, client)
+    await for_each_parallel(list(_adoptions(await _read(client, unmanaged), kinds)), carry_out)
+    if PodGroup in kinds:  # only now does the cluster show which pods belong to no job
+        await for_each_parallel(list(_volcanos_pods(await _read(client, unmanaged))), carry_out)
+
+
+async def _read(client: Client, unmanaged: Kinds) -> Informers:
     informers = Informers(Settings(), unmanaged=unmanaged)
     try:
         async with asyncio.timeout(READ_WITHIN):
             await informers.load(client)
     except TimeoutError:
         raise KubeError("the cluster could not be read; run the same command again") from None
-    await for_each_parallel(list(_adoptions(informers, kinds)), partial(_carry_out, client))
+    return informers
+
+
+def _snapshot(informers: Informers) -> ClusterSnapshot:
+    nodes = {node.metadata.name: node.metadata.labels for node in informers.nodes.values()}
+    return ClusterSnapshot(
+        informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time()
+    )
+
+
+def _volcanos_pods(informers: Informers) -> Iterator[Iterable[Write]]:
+    def has_a_stored_job(pod: Pod) -> bool:
+        job = informers.job(pod.job_uid or "")
+        return bool(job and job.is_stored() and job.queue_name())
+
+    pods = (pod for pod in informers.pods.values() if not has_a_stored_job(pod))
+    workloads, groups = informers.workloads.values(), informers.of(PodGroup).values()
+    return volcano_pods.adoptions(pods, workloads, groups, _snapshot(informers))
 
 
 def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     """One sequence of writes for each job. Those of one job must be made in order."""
-    nodes = {node.metadata.name: node.metadata.labels for node in informers.nodes.values()}
-    snapshot = ClusterSnapshot(
-        informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time()
-    )
+    snapshot = _snapshot(informers)
     unfinished = {
         workload.job_uid: workload
         for workload in informers.workloads.values()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from muster.api.k8s.crd import Definition
 from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.controller.state.discovery import Kinds
+from muster.integrations.scheduler_groups.volcano import SCHEDULER
 from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
@@ -54,10 +55,9 @@ def _listings(found: Detected) -> Iterator[tuple[str, Resource]]:
 
 def _schedulers(found: Detected) -> Iterator[str]:
     """Volcano's two schedulers can be given other names."""
-    yield dependencies.SCHEDULER
     for deployment in found.objects:
         if isinstance(deployment, Deployment) and deployment.runs(VOLCANO.images):
             named = deployment.flag("scheduler-name")
             if not named and deployment.runs("vc-agent-scheduler"):
                 named = ["agent-scheduler"]
-            yield from (name for name in named if name != DEFAULT_SCHEDULER)
+            yield from (name for name in named if name not in (DEFAULT_SCHEDULER, SCHEDULER))

@@ -12,8 +12,10 @@ from aiohttp.typedefs import Handler
 from muster import nesting
 from muster.api.k8s import malformed
 from muster.api.k8s.admission_review import Mutation, Request, Review, answer
+from muster.api.k8s.meta import Object
 from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.api.kueue import grants
+from muster.controller.state import discovery
 from muster.controller.webhook import lookups
 from muster.core.model.gang import PodControl
 from muster.integrations import webhooks
@@ -47,6 +49,8 @@ async def _unavailable(request: web.Request, handler: Handler) -> web.StreamResp
 
 async def _review(client: Client, webhook: Webhook, http: web.Request) -> web.Response:
     request = await _decode(http, webhook.model)
+    if not await _is_in_force(client, webhook.needs):
+        return await _reply(request, partial(Mutation, []))
     queues = NamespaceQueues()
     if webhook.chooses_queue and not request.object.queue_label():
         names_one = bool(request.object.queue_name())
@@ -63,7 +67,12 @@ async def _review_pod(client: Client, http: web.Request) -> web.Response:
         for_volcano = bool(annotated) or pod.spec.scheduler_name != DEFAULT_SCHEDULER
         queues = await lookups.queues_of(client, request.namespace, for_volcano=for_volcano)
     new = NewPod(pod, owners, queues)
-    return await _reply(request, partial(pod_webhook.mutate, request, new, POD_HOOKS))
+    hooks = [hook for hook in POD_HOOKS if await _is_in_force(client, hook.needs(pod))]
+    return await _reply(request, partial(pod_webhook.mutate, request, new, hooks))
+
+
+async def _is_in_force(client: Client, kind: type[Object] | None) -> bool:
+    return kind is None or not await discovery.is_unmanaged(client, kind)
 
 
 async def _reply(request: Request[Any], mutate: Callable[[], Mutation]) -> web.Response:

@@ -20,6 +20,7 @@ from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.pods import policies as pod_policies
 from muster.integrations.pods.expressions import has_gate, has_label, without_labels
 from muster.integrations.registry import EXTERNAL_KINDS, JOB_KINDS, POD_HOOKS
+from muster.integrations.scheduler_groups.volcano import SCHEDULER
 from muster.integrations.volcano.flows.cron_job import CronJob
 from muster.integrations.volcano.flows.job_flow import JobFlow
 from muster.integrations.volcano.job import job as volcano
@@ -117,6 +118,9 @@ def _objects() -> dict[str, str]:
             # These two are left on the pods of a job that is gone.
             f"o.metadata.?labels.orValue({{}}).exists(k, k in {[keys.JOB_UID, pod.BATCH_JOB_UID]})",
             f"'{keys.JOB_TRACKING}' in o.metadata.?finalizers.orValue([])",
+            # Nothing would ever bind this pod, so its owner is made to create another.
+            "request.resource.resource == 'pods' && object == null && !has(o.spec.nodeName)"
+            f" && o.spec.?schedulerName.orValue('') == '{SCHEDULER}'",
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
             # By this one the API server finds a controller that runs outside the cluster.
             f"request.resource.resource == 'services' && o.metadata.name == '{installation.NAME}'"

@@ -1,7 +1,7 @@
 """A job that is made of pods, like `ComposableJob` in Kueue."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import msgspec
@@ -133,6 +133,10 @@ class ComposedJob(GenericJob, kw_only=True):
             marks["finalizers"] = [*dict.fromkeys((*pod.metadata.finalizers, kueue.MANAGED))]
         return marks
 
+    def pods_by_need(self) -> Sequence[Pod]:
+        """Its pods, with those first that are to make up its minimum."""
+        return self.pods
+
     def headcount(self) -> Headcount:
         return _headcount(self)
 
@@ -215,7 +219,7 @@ def _headcount(job: ComposedJob) -> Headcount:
     most = limits.MOST_PODS_AT_ONCE + 1  # enough for the limit to be reported
     total, minimum = job.total(), min(job.minimum(), most)
     return count_heads(
-        job.pods, total and min(total, most), minimum, before, serving=job.is_serving()
+        job.pods_by_need(), total and min(total, most), minimum, before, serving=job.is_serving()
     )
 
 

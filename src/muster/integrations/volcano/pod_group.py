@@ -1,6 +1,7 @@
 """Volcano's PodGroup.
 
-A Job's PodGroup only displays the state of its Workload: nothing reads it.
+A Job's PodGroup only displays the state of its Workload: nothing reads it. Those that others make
+are read by `integrations/scheduler_groups`.
 """
 
 from typing import Literal
@@ -19,10 +20,6 @@ from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import DEFAULT_QUEUE, bare_name, group_name
 
-NOT_SERVED = (
-    "muster does not schedule PodGroups that others create, nor their pods; submit the pods as a"
-    " Job, which gets a PodGroup of its own"
-)
 GroupPhase = Literal["Pending", "Inqueue", "Running", "Unknown", "Completed"]
 
 
@@ -32,6 +29,10 @@ class PodGroupSpec(Model):
     min_resources: dict[str, Quantity] = field(default_factory=dict)
     queue: str = DEFAULT_QUEUE
     priority_class_name: str = ""
+
+    def has_task_minimums(self) -> bool:
+        """Volcano passes over `minTaskMember` if that adds up to more than `minMember`."""
+        return sum(self.min_task_member.values()) <= self.min_member
 
 
 class PodGroupStatus(Model):
@@ -64,6 +65,16 @@ class PodGroup(Object):
     def is_ours(self) -> bool:
         uid = self.metadata.labels.get(keys.JOB_UID)
         return bool(uid) and self.metadata.name.endswith(f"-{uid}")
+
+    @property
+    def is_anothers(self) -> bool:
+        """Whether it is of no Volcano Job. One that Volcano made for a Job has only its owner."""
+        owner = self.metadata.controller
+        return not (self.is_ours or (owner and owner.api_version == Job.API_VERSION))
+
+    def fields_without_effect(self) -> list[str]:
+        is_passed_over = self.is_anothers and not self.spec.has_task_minimums()
+        return ["spec.minTaskMember"] if is_passed_over else []
 
 
 def new_group(job: Job, content: Json) -> Json:
@@ -123,10 +134,3 @@ def _phase(job: Job, state: JobState, info: WorkloadInfo, before: GroupPhase | N
     if state.phase is Phase.RUNNING:
         return "Running"
     return "Unknown" if state.disrupted_in and job.status.running else "Inqueue"
-
-
-def declined(group: PodGroup, now: float) -> PodGroup:
-    """The PodGroup with a status that says muster does not schedule it, as another created it."""
-    conditions = Conditions(group.status.conditions, 0, now)
-    conditions.set("Unschedulable", True, "NotSupported", NOT_SERVED)
-    return PodGroup(group.spec, PodGroupStatus("Pending", conditions.done()))

@@ -76,7 +76,7 @@ def adopt_suspended_job(
     yield from _reshape(job, workload, snapshot)
     if not true_condition(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from _write_status(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
+        yield from write_status(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": annotations}})
 
 
@@ -151,11 +151,11 @@ def _charge(
             yield Write("patch", job, {"spec": undone})
     yield from _reshape(job, workload, snapshot)
     workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
-    admission = _admission(_workload_info(workload, job, snapshot), pods, snapshot)
+    admission = _admission(workload_info(workload, job, snapshot), pods, snapshot)
     ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
     steps = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
-    yield from _write_status(workload, job, snapshot, *steps)
+    yield from write_status(workload, job, snapshot, *steps)
 
 
 def _admission(
@@ -177,12 +177,12 @@ def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> 
         yield Write("patch", workload, {"spec": patch.body["spec"]})
 
 
-def _write_status(
+def write_status(
     workload: Workload, job: GenericJob, snapshot: ClusterSnapshot, *steps: actions.StatusAction
 ) -> Iterator[Write]:
     after = workload
     for action in steps:
-        info = _workload_info(after, job, snapshot)
+        info = workload_info(after, job, snapshot)
         local_queue = snapshot.config.resolve(info.gang.namespace, info.gang.local_queue)
         status = workload_status.after(action, after, info, local_queue, snapshot.now)
         after = replace(after, status=status)
@@ -190,5 +190,5 @@ def _write_status(
     yield Write("patch", workload, {"status": patch.body["status"]}, "status")
 
 
-def _workload_info(workload: Workload, job: GenericJob, snapshot: ClusterSnapshot) -> WorkloadInfo:
+def workload_info(workload: Workload, job: GenericJob, snapshot: ClusterSnapshot) -> WorkloadInfo:
     return read_workload(workload, Owner.JOB, job, snapshot.pod_defaults, snapshot.now)

@@ -17,12 +17,11 @@ from muster.integrations.batch import job as batch
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import ALL_KINDS, INCUMBENTS
+from muster.integrations.scheduler_groups.volcano import SCHEDULER, STRANDED
 from muster.integrations.volcano.integration import VOLCANO
-from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
 from muster.integrations.workload.integration import KUEUE
 from muster.migration.plan.incumbents import is_image_of
 
-SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
 # Those of Kubernetes' own kinds that are pods or make them, by API version and plural.
 WORKLOAD_KINDS = {
     "Pod": ("v1", "pods"),
@@ -41,7 +40,7 @@ _BUILT_IN = re.compile(
     r"|certificates|coordination|discovery|networking|node|resource|scheduling|storage)\.k8s\.io"
 )
 _CONFIGURATION = (f"config.{kueue.GROUP}", "Configuration")  # a file, which muster reads too
-_QUEUE_LABELS = {kueue.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
+_QUEUE_LABELS = {kueue.QUEUE: KUEUE}
 # Such as `schedulerName`, Spark's `batchScheduler`, and KubeRay's label `ray.io/scheduler-name`.
 _SCHEDULER_FIELD = re.compile(r"scheduler[-._]?(name)?$", re.IGNORECASE)
 _SCHEDULER_FLAG = re.compile(r"schedul(?:er|ing)(?:[-._]name)?[= ]([\w.-]+)")
@@ -57,14 +56,14 @@ class Dependency(NamedTuple):
 class Scope(NamedTuple):
     """The cluster in which an object is judged."""
 
-    schedulers: frozenset[str] = frozenset({SCHEDULER})  # the names of Volcano's schedulers
+    schedulers: frozenset[str] = frozenset()  # those of Volcano's that muster does not stand in for
     unmanaged: frozenset[type[Object]] = frozenset()
 
 
 def can_depend(group: str, kind: str) -> bool:
     """Any custom kind may make pods. Muster's queues and Workloads, or a Service, do not."""
     if model := _DEFINED.get((group, kind)):
-        return model is PodGroup or issubclass(model, GenericJob)
+        return issubclass(model, GenericJob)
     return kind in WORKLOAD_KINDS or not _BUILT_IN.fullmatch(group)
 
 
@@ -81,15 +80,19 @@ def dependencies(body: Json, scope: Scope, *, stored: bool) -> list[Dependency]:
     group, kind = _group_and_kind(body)
     if not can_depend(group, kind) or (group, kind) == _CONFIGURATION:
         return []
-    if _DEFINED.get((group, kind)) is PodGroup:
-        return [Dependency(VOLCANO, ("kind",), NOT_SERVED)]
+    if stored and (group, kind) == ("", "Pod") and _is_stranded(body):
+        return [Dependency(VOLCANO, ("spec", "schedulerName"), STRANDED)]
     incumbent = next((each for each in INCUMBENTS if each.serves(group, kind)), None)
     if incumbent and (group, kind) not in _DEFINED:
         return [Dependency(incumbent, ("kind",), unserved(group, kind))]
-    queued = is_queued(body, scope)
-    # A batch Job's template cannot be changed once it is stored.
-    rescheduled = queued and not (stored and group == "batch")
-    return list(_Search(scope, kind, queued, rescheduled).through(body, ()))
+    return list(_Search(scope, kind, is_queued(body, scope)).through(body, ()))
+
+
+def _is_stranded(pod: Json) -> bool:
+    """The controller has the owner of such a pod create it again, if it has an owner."""
+    spec, owners = pod["spec"], pod["metadata"].get("ownerReferences", ())
+    is_unbound = spec.get("schedulerName") == SCHEDULER and not spec.get("nodeName")
+    return is_unbound and not any(owner.get("controller") for owner in owners)
 
 
 def unserved(group: str, kind: str) -> str:
@@ -100,7 +103,6 @@ class _Search(NamedTuple):
     scope: Scope
     kind: str
     queued: bool  # this part is a job that muster runs
-    rescheduled: bool  # and muster gives its pods to kube-scheduler
 
     def through(self, value: Any, path: Path) -> Iterator[Dependency]:
         if isinstance(value, list):
@@ -118,7 +120,7 @@ class _Search(NamedTuple):
         if (self.kind, path) == ("CronJob", ("spec", "jobTemplate")):
             part = part | {"apiVersion": batch.Job.API_VERSION, "kind": batch.Job.KIND}
         if path and is_queued(part, self.scope):
-            return self._replace(queued=True, rescheduled=True)
+            return self._replace(queued=True)
         return self
 
     def _of_field(self, key: str, value: Any, path: Path) -> Iterator[Dependency]:
@@ -130,14 +132,12 @@ class _Search(NamedTuple):
         elif key == "schedulingGates" and isinstance(value, list):
             yield from _gates(value, path)
         elif isinstance(value, str) and _SCHEDULER_FIELD.search(key):
-            if value in self.scope.schedulers and not (self.rescheduled and value == SCHEDULER):
+            if value in self.scope.schedulers:
                 yield self._unbound(f"{key} is {value!r}", path)
         elif key in ("command", "args", "arguments") and isinstance(value, list):
             for flag in _SCHEDULER_FLAG.finditer(" ".join(map(str, value))):
                 if flag[1] in self.scope.schedulers:
                     yield self._unbound(f"its {key} name the scheduler {flag[1]!r}", path)
-        elif (holder, key) == ("podGroupPolicy", SCHEDULER) and value is not None:
-            yield self._unbound("its podGroupPolicy is Volcano's", path)
 
     def _unqueued(self, label: str, path: Path) -> str:
         if self.kind in ("Job", "CronJob") and len(path) > 3:
@@ -148,11 +148,7 @@ class _Search(NamedTuple):
         )
 
     def _unbound(self, cause: str, path: Path) -> Dependency:
-        remedy = "remove that, or make this a job"
-        if self.queued:
-            remedy = "submit the job without that"
-        elif self.kind in ("Job", "CronJob"):
-            remedy = f"give the Job the label {kueue.QUEUE}"
+        remedy = f"name the scheduler {SCHEDULER}, which muster stands in for, or none"
         return Dependency(VOLCANO, path, f"nothing would bind its pods, since {cause}; {remedy}")
 
     def _is_replaced_controller(self, container: Json) -> bool:

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from muster.api.k8s.meta import Json
 from muster.integrations.integration import Incumbent
-from muster.integrations.volcano.pod_group import PodGroup
 from muster.migration.plan.dependencies import Dependency, Scope, dependencies, is_queued
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
-# Where pods and PodGroups, RayJobs and SparkApplications say that they have ended.
+# Where pods, RayJobs and SparkApplications say that they have ended.
 _PHASES = (("phase",), ("jobDeploymentStatus",), ("applicationState", "state"))
 
 
@@ -53,14 +52,13 @@ def dependents(summaries: Iterable[Summary]) -> Iterator[Dependent]:
     for each in by_uid.values():
         firsts = {dependency.on: dependency for dependency in reversed(each.dependencies)}
         for incumbent, dependency in firsts.items():
-            if not any(_stands_for(owner, each, incumbent) for owner in _owners(each, by_uid)):
+            if not any(_stands_for(owner, incumbent) for owner in _owners(each, by_uid)):
                 yield Dependent(each.kind, each.title, dependency)
 
 
-def _stands_for(owner: Summary, part: Summary, incumbent: Incumbent) -> bool:
+def _stands_for(owner: Summary, incumbent: Incumbent) -> bool:
     """A job that muster runs stands for its parts too, since muster replaces them."""
-    is_left_over = owner.ended and part.kind == PodGroup.KIND
-    return owner.queued or is_left_over or any(d.on is incumbent for d in owner.dependencies)
+    return owner.queued or any(d.on is incumbent for d in owner.dependencies)
 
 
 def _owners(part: Summary, by_uid: dict[str, Summary]) -> list[Summary]:

@@ -9,7 +9,6 @@ import contextlib
 
 from muster.api.k8s.patch import conditional, difference
 from muster.api.kueue.workload import Workload
-from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
 from muster.integrations.volcano import pod_group
 from muster.integrations.volcano.job.job import Job
@@ -31,7 +30,6 @@ class PodGroupReconciler:
         self._informers = informers = manager.informers
         self._workloads = manager.workloads
         self._writer = manager.writer
-        self._events = manager.events
         self._busy = manager.throttle.busy
         self._clock = manager.clock
         for group in informers.of(PodGroup).values():
@@ -53,9 +51,6 @@ class PodGroupReconciler:
         elif have and want:
             changes = difference(content_of(have), content_of(want))
             await self._writer.patch(have, conditional(have, changes))
-            if job is None:
-                text = pod_group.NOT_SERVED
-                self._events.emit(subject_of(have), "NotSupported", text, warning=True)
         elif have:
             with contextlib.suppress(NotFound):
                 await self._writer.delete(have)
@@ -71,9 +66,7 @@ class PodGroupReconciler:
         have = self._informers.of(PodGroup).get(*key)
         job = self._informers.job(key.name[-_UID_LENGTH:])  # the name ends in the job's UID
         if not (isinstance(job, Job) and key == _key(job)):
-            if have and not have.is_ours:
-                return None, have, pod_group.declined(have, self._clock())
-            return None, have, None
+            return None, have if have and have.is_ours else None, None
         if (workload := self._informers.workloads_by_job.first(job.metadata.uid)) is None:
             return job, have, None
         info = self._workloads.infos[workload.metadata.uid]

@@ -1,6 +1,6 @@
 """The annotations on a Volcano Job that are hints for Volcano's scheduler."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from muster.api.k8s.meta import Meta
 from muster.api.k8s.pod import TemplateMeta
@@ -17,9 +17,11 @@ _FALSE = ("false", "f", "0")
 
 def preemptable(tasks: Tasks) -> bool:
     """A gang is preempted as a whole, so it is not preemptable if any one task says so."""
-    values = (
-        (meta.labels | meta.annotations).get(PREEMPTABLE, "") for meta in _all_metadata(tasks)
-    )
+    return all_preemptable(_all_metadata(tasks))
+
+
+def all_preemptable(metas: Iterable[Meta | TemplateMeta]) -> bool:
+    values = ((meta.labels | meta.annotations).get(PREEMPTABLE, "") for meta in metas)
     return not any(value.lower() in _FALSE for value in values)
 
 
