@@ -13,7 +13,7 @@ from muster.install import apply as install_apply
 from muster.install.manifests import rbac
 from tests.real import pods
 from tests.real.image import IMAGE
-from tests.support import accounts, debian
+from tests.support import accounts, pypi
 from tests.support.kubectl import condition
 from tests.support.trainer import runtime, step, train_job
 from tests.support.waiting import until
@@ -27,11 +27,7 @@ NODES = pods.apart({"jobset.sigs.k8s.io/replicatedjob-name": "node"})
 
 @pytest.fixture(scope="module")
 def sdk():
-    def install(staging):
-        debian.run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", staging, *SDK)
-        return staging
-
-    return debian.cached("kubeflow-sdk", (*SDK, sys.version), install)
+    return pypi.installed("kubeflow-sdk", SDK)
 
 
 @pytest.fixture

@@ -118,7 +118,9 @@ def _state(
 def _step_status(job: Job) -> StepStatus:
     status, changes = job.status, job.status.conditions[-PHASES_KEPT:]
     periods = (
-        Period(each.status, each.last_transition_time, later and later.last_transition_time)
+        Period(
+            each.status, each.last_transition_time, later.last_transition_time if later else None
+        )
         for each, later in zip_longest(changes, changes[1:])
     )
     return StepStatus(
