@@ -228,6 +228,11 @@ VERDICT = _define(
 )
 VERDICT_TEXT = _define("verdict-text", "a batch Job", "The reason for `muster/verdict`, in words.")
 
+PARENT = _define(
+    "parent", "a pod", "The Deployment, StatefulSet or LeaderWorkerSet for which it was gated."
+)
+PARENT_QUEUE = _define("parent-queue", "a pod", "The queue that `muster/parent` had at that time.")
+
 # On Workloads.
 SUBMITTED = _define(
     "submitted",

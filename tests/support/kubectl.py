@@ -27,15 +27,17 @@ _NAMESPACED = {
         "Service",
         "ServiceAccount",
     ),
-    "apps/v1": ("DaemonSet", "ReplicaSet"),
+    "apps/v1": ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"),
     "autoscaling/v2": ("HorizontalPodAutoscaler",),
     "batch/v1": ("CronJob", "Job"),
     "coordination.k8s.io/v1": ("Lease",),
+    "leaderworkerset.x-k8s.io/v1": ("LeaderWorkerSet",),
     "networking.k8s.io/v1": ("NetworkPolicy",),
     "policy/v1": ("PodDisruptionBudget",),
 }
 _CLUSTER_WIDE = {
     "v1": ("Namespace", "Node", "PersistentVolume"),
+    "apiextensions.k8s.io/v1": ("CustomResourceDefinition",),
     "node.k8s.io/v1": ("RuntimeClass",),
     "scheduling.k8s.io/v1": ("PriorityClass",),
     "storage.k8s.io/v1": ("StorageClass",),

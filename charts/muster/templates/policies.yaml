@@ -856,6 +856,124 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-pods-of-deployments
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - '{{ .Release.Namespace }}'
+  matchConditions:
+  - name: applies
+    expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission''])'
+  validations:
+  - expression: '!object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.apiVersion == ''apps/v1'' && r.kind == ''ReplicaSet'' && r.name == params.metadata.name + ''-'' + object.metadata.?labels[?''pod-template-hash''].orValue(''''))'
+    message: this Deployment has the label kueue.x-k8s.io/queue-name, and muster's webhook has not queued its pod; Kubernetes tries again, and succeeds once muster is back
+    reason: Forbidden
+  paramKind:
+    apiVersion: apps/v1
+    kind: Deployment
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-pods-of-deployments
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-pods-of-deployments
+  validationActions:
+  - Deny
+  paramRef:
+    selector:
+      matchExpressions:
+      - key: kueue.x-k8s.io/queue-name
+        operator: Exists
+      - key: kueue.x-k8s.io/queue-name
+        operator: NotIn
+        values:
+        - ''
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-pods-of-statefulsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - '{{ .Release.Namespace }}'
+  matchConditions:
+  - name: applies
+    expression: '!object.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission''])'
+  validations:
+  - expression: '!object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.uid == params.metadata.uid)'
+    message: this StatefulSet has the label kueue.x-k8s.io/queue-name, and muster's webhook has not queued its pod; Kubernetes tries again, and succeeds once muster is back
+    reason: Forbidden
+  paramKind:
+    apiVersion: apps/v1
+    kind: StatefulSet
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-pods-of-statefulsets
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-pods-of-statefulsets
+  validationActions:
+  - Deny
+  paramRef:
+    selector:
+      matchExpressions:
+      - key: kueue.x-k8s.io/queue-name
+        operator: Exists
+      - key: kueue.x-k8s.io/queue-name
+        operator: NotIn
+        values:
+        - ''
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-controller-objects
   labels:
     app.kubernetes.io/name: muster
@@ -949,7 +1067,7 @@ spec:
       - DELETE
   matchConditions:
   - name: applies
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])) && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])) && (object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && (object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']) && (object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])) && (object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission'])) && (object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && (object.metadata.?labels[?'kueue.x-k8s.io/managed'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/managed']) && (object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group', 'muster/parent', 'muster/parent-queue', 'leaderworkerset.sigs.k8s.io/group-index', 'leaderworkerset.sigs.k8s.io/worker-index'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])) && (!oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k]))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
@@ -978,7 +1096,7 @@ spec:
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'kueue.x-k8s.io/podset'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/podset']
     message: the label kueue.x-k8s.io/podset is muster's; leave it as it is
     reason: Forbidden
-  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || ['kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/local-queue-name', 'kueue.x-k8s.io/cluster-queue-name', 'muster/submitted-by', 'muster/node', 'muster/attempt', 'muster/pod-group', 'muster/parent', 'muster/parent-queue', 'leaderworkerset.sigs.k8s.io/group-index', 'leaderworkerset.sigs.k8s.io/worker-index'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
     message: a queued pod keeps its group, its count and what muster has written on it; delete the pod, and create another
     reason: Forbidden
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || !oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue() || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['kueue.x-k8s.io/admission']) || ['kueue.x-k8s.io/queue-name', 'scheduling.volcano.sh/queue-name'].all(k, object.metadata.?labels[?k] == oldObject.metadata.?labels[?k] && object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])

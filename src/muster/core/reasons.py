@@ -256,6 +256,10 @@ def orphaned() -> WaitReason:
     return WaitReason(WaitCode.ORPHANED, f"{text}; delete them to free the quota")
 
 
+def scaled_to_zero() -> WaitReason:
+    return WaitReason(WaitCode.HELD, "it has no replicas; scaling it up puts it back in line")
+
+
 def held(reason: EvictionReason | None) -> WaitReason:
     automatic = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
     because = f" because {reason.value}" if reason in automatic else ""

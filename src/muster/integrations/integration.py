@@ -36,6 +36,7 @@ class NewPod(NamedTuple):
     # Empty for a pod that has a queue label, and for a plain pod of a ReplicaSet or a StatefulSet,
     # unless it names another scheduler.
     queues: NamespaceQueues = NamespaceQueues()
+    named: Mapping[type[Object], Object] = {}  # what the hooks' `named` have found
 
 
 class Claim(Struct, frozen=True):
@@ -60,6 +61,10 @@ class PodHook(Struct, frozen=True, kw_only=True):
     fixed: Sequence[str] = ()
     # The kind, if any, that must be in force in the cluster for `claim` to be asked about a pod.
     needs: Callable[[Pod], type[Object] | None] = lambda pod: None
+    # The kind and name of an object that the pod names, to read for `NewPod.named`.
+    named: Callable[[Pod], tuple[type[Object], str] | None] = lambda pod: None
+    # Given muster's namespace, the policies that refuse a pod which it should have claimed.
+    policies: Callable[[str], Sequence[Json]] = lambda namespace: ()
 
 
 class Webhook(Struct, frozen=True):

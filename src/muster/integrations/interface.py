@@ -171,6 +171,10 @@ class GenericJob(Object):
         """Why it stays out of line for now, though there is nothing wrong with it."""
         return None
 
+    def explained(self, reason: WaitReason) -> WaitReason:
+        """The scheduler's reason, with any remedy that only this kind of job has."""
+        return reason
+
     def is_irreplaceable(self) -> bool:
         """Whether it ends if a pod is deleted. Such a pod is not pinned, lest it be misplaced."""
         return False

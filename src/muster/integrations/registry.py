@@ -8,6 +8,7 @@ from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters
 from muster.integrations.integration import Integration
 from muster.integrations.interface import GenericJob
+from muster.integrations.serving.job import ServingJob
 
 # Each package has a module `integration`, which defines `INTEGRATION`.
 _PACKAGES = [
@@ -21,6 +22,9 @@ _PACKAGES = [
     "muster.integrations.uploads",
     "muster.integrations.scheduler_groups",
     "muster.integrations.pods",
+    "muster.integrations.deployment",
+    "muster.integrations.leaderworkerset",  # it claims its pods before their StatefulSets can
+    "muster.integrations.statefulset",
 ]
 
 INTEGRATIONS: list[Integration] = [
@@ -42,6 +46,12 @@ COMPOSITIONS = tuple(
 )
 COMPOSED_KINDS = tuple(each.kind for each in COMPOSITIONS)
 PARENT_KINDS = tuple(dict.fromkeys(each.parent for each in COMPOSITIONS if each.parent))
+# The kinds whose queue label is for their pods, by API version and kind.
+LABELLED_PARENTS = {
+    (each.parent.API_VERSION, each.parent.KIND): each.parent
+    for each in COMPOSITIONS
+    if each.parent and issubclass(each.kind, ServingJob)
+}
 POD_HOOKS = tuple(hook for each in INTEGRATIONS for hook in each.pod_hooks)
 INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 

@@ -234,6 +234,7 @@ class _StatusEditor:
         self._store_reason(reason)
         if self._info.admission is None:
             code = "Inadmissible" if reason.code in _INADMISSIBLE else "Pending"
+            code = "OnHold" if reason == self._info.own_hold else code
             self.conditions.set("QuotaReserved", False, code, reason.text)
             self.status.resource_requests = tuple(
                 schema.PodSetRequest(role.name, format_all(role.requests * role.count))

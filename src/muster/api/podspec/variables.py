@@ -16,7 +16,7 @@ def with_distinct_variables(template: Template) -> Template:
 @per_text
 def _distinct(written: bytes) -> Json | None:
     """None if no name is repeated. Also if it is malformed, which others report."""
-    spec, changed = msgspec.json.decode(written, type=Json), False
+    spec, changed = msgspec.json.decode(written), False
     try:
         for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
             by_name = {each["name"]: each for each in container.get("env", ())}
@@ -24,4 +24,4 @@ def _distinct(written: bytes) -> Json | None:
                 container["env"], changed = list(by_name.values()), True
     except (AttributeError, KeyError, TypeError):
         return None
-    return spec if changed else None
+    return dict(spec) if changed else None

@@ -238,7 +238,7 @@ class JobReconciler:
             return Observed(None, job_info)
         scheduler, gang = self._workloads.scheduler, info.gang
         cluster, pods = scheduler.cache.cluster, self._pods.summarize(workload.job_uid, now)
-        sweeps, create_refusal = self._workloads.sweeps, None
+        sweeps, create_refusal, reason = self._workloads.sweeps, None, scheduler.reason(gang.uid)
         if job and job_info and job_info.creating_since:
             # A refusal that is older than the job's newest pod no longer applies.
             since = max(job_info.creating_since, pods.newest - 1)
@@ -250,7 +250,7 @@ class JobReconciler:
             pods,
             scheduler.assumed_admission(gang.uid),
             scheduler.eviction(gang.uid),
-            scheduler.reason(gang.uid),
+            job.explained(reason) if job and reason else reason,
             self._workloads.estimator.estimate(gang.uid),
             frozenset(node for nodes in cluster.assumed_pods(gang).values() for node in nodes),
             scheduler.lost_nodes(gang.uid),

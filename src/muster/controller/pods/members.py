@@ -40,7 +40,7 @@ class MemberKeeper:
                 patch = conditional(workload, {"metadata": {"ownerReferences": owners}})
                 yield Operation("SetOwners", partial(self._writer.patch, workload, patch))
             if excess := job.excess_pods():
-                delete = partial(for_each_parallel, excess, self._delete_excess)
+                delete = partial(for_each_parallel, excess, partial(self._delete_excess, job))
                 yield Operation("DeleteExcessPods", delete, Purpose.CHANGE_PODS)
             if not self._informers.is_being_deleted(job.metadata.namespace):
                 yield self._release(release_times(job), now)
@@ -58,7 +58,7 @@ class MemberKeeper:
         with contextlib.suppress(Conflict, NotFound):  # the next reconcile tries again
             await self._writer.remove_finalizer(pod, kueue.MANAGED)
 
-    async def _delete_excess(self, pod: Pod) -> None:
+    async def _delete_excess(self, job: ComposedJob, pod: Pod) -> None:
         await self._writer.delete_if_exists(pod)
-        text = "Deleted, because its group has all its pods"
+        text = f"Deleted, because {job.WHY_EXCESS}"
         self._events.emit(subject_of(pod), "ExcessPodDeleted", text, warning=True)

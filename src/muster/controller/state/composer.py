@@ -98,7 +98,7 @@ class Composer:
                 self._mark(key, workload.job_uid)
 
     def _parent_changed(self, kind: str, old: Object | None, new: Object | None) -> None:
-        if parent := new or old:
+        if (parent := new or old) and not (old and new and _reads_alike(old, new)):
             for key in self._by_parent.get((kind, key_of(parent)), ()):
                 self._mark(key, None)
 
@@ -134,7 +134,7 @@ class Composer:
             self.stores[key.kind].put(Key(key.namespace, key.name), job)
 
     def _pods_of(self, key: JobKey) -> list[Pod]:
-        if not key.uid:
+        if not key.is_lone_pod:
             return list(self._pods_by_key[key])
         pod = self._pods.get(key.namespace, key.name)
         return [pod] if pod and key_of_member(pod) == key else []
@@ -147,10 +147,16 @@ class Composer:
             del self._by_parent[parent]
 
 
+def _reads_alike(old: Object, new: Object) -> bool:
+    """Each change of a Deployment's status must not compose all its pods again."""
+    version = new.metadata.resource_version
+    return replace(old, metadata=replace(old.metadata, resource_version=version)) == new
+
+
 def _group_of(pod: Pod) -> JobKey | None:
     """A pod that is a job by itself is found by its name, and needs no index."""
     key = key_of_member(pod)
-    return key if key and not key.uid else None
+    return key if key and not key.is_lone_pod else None
 
 
 def _group_of_workload(workload: Workload) -> JobKey | None:

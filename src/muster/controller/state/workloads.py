@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
-from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
@@ -29,7 +28,7 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import JOB_KINDS
+from muster.integrations.registry import COMPOSED_KINDS, JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import prebuilt
 from muster.integrations.workload.reader import read_without_templates, read_workload
@@ -70,7 +69,7 @@ class WorkloadSync:
             if k not in informers.unmanaged_kinds
             for version in k.api_versions()
         }
-        self._job_kinds.add((Pod.API_VERSION, Pod.KIND))
+        self._job_kinds.update((k.API_VERSION, k.KIND) for k in COMPOSED_KINDS)
         self._clock = clock
         # The UIDs of jobs that may have nodes to avoid. At first, that is every job.
         self._with_failed_nodes = {

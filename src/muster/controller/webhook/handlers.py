@@ -66,7 +66,8 @@ async def _review_pod(client: Client, http: web.Request) -> web.Response:
         annotated = grants.volcano_queue(*(each.metadata.annotations for each in (pod, *owners)))
         for_volcano = bool(annotated) or pod.spec.scheduler_name != DEFAULT_SCHEDULER
         queues = await lookups.queues_of(client, request.namespace, for_volcano=for_volcano)
-    new = NewPod(pod, owners, queues)
+    names = filter(None, (hook.named(pod) for hook in POD_HOOKS))
+    new = NewPod(pod, owners, queues, await lookups.named(client, request.namespace, names))
     hooks = [hook for hook in POD_HOOKS if await _is_in_force(client, hook.needs(pod))]
     return await _reply(request, partial(pod_webhook.mutate, request, new, hooks))
 

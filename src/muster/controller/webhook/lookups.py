@@ -4,7 +4,8 @@ It reads afresh, since a queue or an owner may have come in the same `kubectl ap
 and a replica that does not lead has no informers.
 """
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -54,6 +55,18 @@ async def owners_of(
             break
         owners.append(stored)
     return owners
+
+
+async def named(
+    client: Client, namespace: str, names: Iterable[tuple[type[Object], str]]
+) -> dict[type[Object], Object]:
+    """Those of these objects that exist, by kind."""
+    found = {}
+    for kind, name in names:
+        with contextlib.suppress(NotFound):
+            body = await client.get(resource_of(kind), Key(namespace, name), msgspec.Raw)
+            found[kind] = reader(kind)(bytes(body))
+    return found
 
 
 async def _volcano_queue_of(client: Client, namespace: str) -> str:

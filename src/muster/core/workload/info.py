@@ -103,6 +103,12 @@ class WorkloadInfo(Struct, frozen=True):
         return self.quarantined or is_stopped
 
     @property
+    def own_hold(self) -> WaitReason | None:
+        """Why its job has put it on hold, if `muster resume` cannot end that."""
+        reason = self.invalid_reason
+        return reason if reason and reason.code is WaitCode.HELD else None
+
+    @property
     def out_of_time_at(self) -> float | None:
         limit = self.time_limit
         return None if limit is None else self.admitted_at + limit - self.time_used

@@ -120,7 +120,7 @@ def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
     if job and observed.failed_dependency:
         return actions.Fail(observed.failed_dependency)
     if not info.active:
-        return _set_reason(info, reasons.held(info.evicted), now)
+        return _set_reason(info, info.own_hold or reasons.held(info.evicted), now)
     if info.not_before is not None and now < info.not_before:
         return actions.Wait(info.not_before)
     if info.not_before is not None or info.awaits_requeue:

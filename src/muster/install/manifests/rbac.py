@@ -21,6 +21,7 @@ from muster.integrations.registry import (
     EXTERNAL_KINDS,
     INTEGRATIONS,
     JOB_KINDS,
+    LABELLED_PARENTS,
     POD_HOOKS,
 )
 from muster.integrations.trainer.runtime import ClusterTrainingRuntime
@@ -151,7 +152,9 @@ def _admin() -> list[Json]:
         *allow(f"{READ} {WRITE}", *ALL_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow("get update patch", Workload, part="status"),
-        *allow(READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
+        *allow(
+            READ, Pod, *LABELLED_PARENTS.values(), "events", Node, ResourceQuota, defaults.Namespace
+        ),
         *allow("get", Pod, part="log"),
         *allow(READ, KeptLog),
     ]
@@ -167,7 +170,7 @@ def _user() -> list[Json]:
         *_viewer(),
         *allow(WRITE, *JOB_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
-        *allow(READ, Pod, "events"),
+        *allow(READ, Pod, *LABELLED_PARENTS.values(), "events"),
         *allow("get", Pod, part="log"),
         *_SHELLS,
         *allow(READ, KeptLog),

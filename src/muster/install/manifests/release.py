@@ -25,6 +25,7 @@ def parts(namespace: str, inputs: Json) -> dict[str, list[Json]]:
         "policies": [
             *registry.policies(),
             *pod_policies.of_new_pods(namespace),
+            *(each for hook in registry.POD_HOOKS for each in hook.policies(namespace)),
             *controller_policies.manifests(namespace),
         ],
         "controller": deployment.manifests(namespace, inputs),

@@ -52,6 +52,7 @@ class ComposedJob(GenericJob, kw_only=True):
 
     POD_CONTROL = PodControl.COMPOSED
     COMPOSITION: ClassVar[str]  # tells it from the other composed kinds; it is stored
+    WHY_EXCESS: ClassVar[str] = "its group has all its pods"
 
     key: JobKey = JobKey("", "", "")
     pods: tuple[Pod, ...] = ()

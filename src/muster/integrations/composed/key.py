@@ -18,7 +18,11 @@ class JobKey(NamedTuple):
     namespace: str
     name: str
     parent: str = ""  # the name of its parent object, if its kind has one
-    uid: str = ""  # only if it is one pod, whose UID is the job's
+    uid: str = ""  # only if the job has the UID of its one pod, or of its parent
+
+    @property
+    def is_lone_pod(self) -> bool:
+        return bool(self.uid) and not self.parent
 
     def new_uid(self, seed: str) -> str:
         """Half of it comes from the key, so that no label can claim a job of another key."""
@@ -29,14 +33,20 @@ class JobKey(NamedTuple):
 
 
 def key_of_workload(workload: Workload) -> JobKey | None:
-    meta, owner = workload.metadata, workload.metadata.controller
-    if owner and (owner.api_version, owner.kind) == ("v1", "Pod"):
-        return JobKey(owner.kind, meta.namespace, owner.name, uid=owner.uid)
+    meta, uid = workload.metadata, workload.job_uid
     text = meta.annotations.get(keys.COMPOSED_OF)
-    if not (parts := text and decode_annotation(text, tuple[str, str, str])):
+    parts = decode_annotation(text, tuple[str, str, str]) if text else None
+    owner = next((each for each in meta.owner_references if each.uid == uid), None)
+    if owner and not parts:  # a single pod's needs no annotation, and Kueue's has none
+        match owner.api_version, owner.kind:
+            case "v1", "Pod":
+                parts = owner.kind, owner.name, ""
+            case "apps/v1", "StatefulSet":
+                parts = owner.kind, owner.name, owner.name
+    if not parts:
         return None
-    key = JobKey(parts[0], meta.namespace, parts[1], parts[2])
-    return key if key.owns(workload.job_uid) else None
+    key = JobKey(parts[0], meta.namespace, parts[1], parts[2], uid if owner else "")
+    return key if key.owns(uid) else None
 
 
 def _digest(text: str) -> bytes:

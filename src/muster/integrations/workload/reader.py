@@ -62,7 +62,7 @@ def read_workload(
         goes_on = readiness is not Readiness.STARTING and job.has_independent_pods()
         roles = as_composed(roles, None if goes_on else admission)
     if job and (own_reason := job.wait_reason()):
-        problems.append(own_reason)
+        problems.insert(0 if job.paused() else len(problems), own_reason)
     value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(

@@ -1,0 +1,1 @@
+"""Deployments that have a queue label. Each of their pods is a job."""

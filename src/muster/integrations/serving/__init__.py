@@ -1,0 +1,1 @@
+"""What Deployments, StatefulSets and LeaderWorkerSets share. Each is the parent of its pods."""

@@ -1,0 +1,1 @@
+"""StatefulSets that have a queue label. Each is one job, which starts whole."""
