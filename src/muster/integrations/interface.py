@@ -66,6 +66,17 @@ class GenericJob(Object):
         """Whether its other pods can go on while one is missing. It matters only behind a gate."""
         return False
 
+    def vital_roles(self) -> frozenset[str]:
+        """The roles without whose pods even independent ones cannot go on."""
+        return frozenset()
+
+    def is_elastic(self) -> bool:
+        """Whether it may grow behind its gate. Any other such job starts again if it grows."""
+        return False
+
+    def asks_to_be_elastic(self) -> bool:
+        return self.metadata.annotations.get(kueue.ELASTIC, "").lower() == "true"
+
     def queue_label(self) -> str:
         return self.metadata.labels.get(kueue.QUEUE, "")
 
@@ -121,6 +132,9 @@ class GenericJob(Object):
         ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
             ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue
+        is_rigid = self.POD_CONTROL is PodControl.SUSPENDED and not self.is_elastic()
+        if is_rigid and self.asks_to_be_elastic():
+            ignored.append(kueue.ELASTIC)
         if self.POD_CONTROL is not PodControl.MANAGED:
             ignored += (key for key in _FOR_MANAGED_JOBS if key in self.metadata.annotations)
         return [*super().ignored_fields(), *ignored]

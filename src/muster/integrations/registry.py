@@ -18,6 +18,7 @@ _PACKAGES = [
     "muster.integrations.kubeflow",
     "muster.integrations.jobset",
     "muster.integrations.trainer",
+    "muster.integrations.ray",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
     "muster.integrations.scheduler_groups",

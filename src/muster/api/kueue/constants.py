@@ -18,6 +18,7 @@ PRIORITY_CLASS = f"{GROUP}/priority-class"
 TIME_LIMIT = f"{GROUP}/max-exec-time-seconds"
 MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"
 COMPLETIONS_FOLLOW = f"{GROUP}/job-completions-equal-parallelism"
+ELASTIC = f"{GROUP}/elastic-job"
 GATED_BY = f"{GROUP}/admission-gated-by"
 PREBUILT = f"{GROUP}/prebuilt-workload-name"
 REQUIRED_TOPOLOGY = (f"{GROUP}/podset-required-topology", f"{GROUP}/podset-slice-required-topology")
@@ -51,6 +52,7 @@ TOPOLOGY_GATE = f"{GROUP}/topology"
 DEFAULT_QUEUE = queues.DEFAULT
 MAIN = "main"  # the name of a pod set that is given none
 UNDERSTOOD = {
+    ELASTIC,
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
     PREBUILT,
     *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),

@@ -24,6 +24,12 @@ def is_labelled(stored: str) -> str:
     return f"{queue_label(stored)}.orValue('') != ''"
 
 
+def names_a_queue(stored: str) -> str:
+    """By the label, or by Volcano's annotation."""
+    volcano_queue = f"{stored}.metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}']"
+    return f"({is_labelled(stored)} || {volcano_queue}.orValue('') != '')"
+
+
 # True of the controller and of admins. Whoever may write a Workload's status can admit any job, so
 # no policy needs to restrict them.
 IS_ADMIN = may("patch", Workload, "status")

@@ -20,6 +20,7 @@ _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
 _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     **dict.fromkeys(PASSED_ON, ("label", (GenericJob, JobFlow, JobTemplate))),
     kueue.GATED_BY: ("annotation", _JOBS),
+    kueue.ELASTIC: ("annotation", (GenericJob,)),
     keys.ESTIMATE: ("annotation", _JOBS),
     keys.LAST_CHECKPOINT: ("annotation", _JOBS),
     keys.RESERVE_AFTER: ("annotation", _QUEUES),

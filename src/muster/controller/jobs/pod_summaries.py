@@ -56,6 +56,7 @@ class PodSummarizer:
         # A nominated pod waits for its victims, whose grace period may outlast the bind timeout.
         not_nominated = [pod for pod in unbound if not pod.status.nominated_node_name]
         starting = [pod for pod in live if not (pod.metadata.deleting or pod.spec.is_gated)]
+        lost = [pod for pod in live if self._nodes.is_lost(pod, now)]
         return PodSummary(
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
@@ -69,7 +70,8 @@ class PodSummarizer:
             why_unbound=next(map(scheduler_message, refused or unbound), "")[:LONGEST_REFUSAL],
             unschedulable_since=self._stalled_since(live, unbound) if refused else None,
             refused_on=frozenset(filter(None, map(pinned_node, refused))),
-            lost=frozenset(pod.spec.node_name for pod in live if self._nodes.is_lost(pod, now)),
+            lost=frozenset(pod.spec.node_name for pod in lost),
+            lost_roles=frozenset(map(role_of, lost)),
             startup=Startup.of_all(self._startup(pod, now) for pod in starting),
             ungated=Counter(role_of(pod) for pod in live if not pod.spec.is_gated),
             any_ungated_staying=bool(starting),

@@ -117,6 +117,8 @@ class ActionWriter:
                 want = workload_builder.desired(job, self._workloads.pod_defaults)
                 patch = workload_builder.update_patch(want, workload, reshape=reshape)
                 await self._writer.patch(workload, patch)
+            case actions.SetCounts(counts):
+                await self._writer.patch(workload, workload_builder.counts_patch(workload, counts))
             case actions.Deactivate():
                 patch = conditional(workload, {"spec": {"active": False}})
                 await self._writer.patch(workload, patch)

@@ -284,7 +284,7 @@ class WorkloadSync:
         checkpoint = job.metadata.annotations.get(keys.LAST_CHECKPOINT)
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
-        started = job.pod_control(), job.has_independent_pods()
+        started = job.pod_control(), job.has_independent_pods(), job.is_elastic()
         limits = job.count_limits(), job.run_options(), job.prebuilt_workload()
         return gone, job.paused(), avoid_nodes, limits, checkpoint, started, job.wait_reason()
 

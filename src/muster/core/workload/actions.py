@@ -50,6 +50,12 @@ class UpdateSpec(Struct, frozen=True):
     reshape: bool = True  # its pods and queue too, not only fields such as the priority
 
 
+class SetCounts(Struct, frozen=True):
+    """Make the Workload of an elastic job ask for this many pods."""
+
+    counts: Counts
+
+
 class Deactivate(Struct, frozen=True):
     """Keep the job out of line until somebody resumes it."""
 
@@ -114,7 +120,9 @@ class SetExpectedStart(Struct, frozen=True):
 
 
 JobAction = Start | Stop | Reset | Fail
-WorkloadAction = CreateWorkload | UpdateSpec | Deactivate | RemoveFinalizer | DeleteWorkload
+WorkloadAction = (
+    CreateWorkload | UpdateSpec | SetCounts | Deactivate | RemoveFinalizer | DeleteWorkload
+)
 StatusAction = (
     Admit
     | Evict

@@ -51,7 +51,8 @@ def next_action(
 def _is_ready_as_charged(observed: Observed, job: JobInfo, charged: Counts) -> bool:
     """Pods that wait at the gate for room hold nothing, so they have no deadline."""
     pods = observed.pods
-    return job.independent_pods and pods.gated > 0 and pods.ready >= sum(charged.values()) > 0
+    may_wait = job.independent_pods or job.most_pods is not None
+    return may_wait and pods.gated > 0 and pods.ready >= sum(charged.values()) > 0
 
 
 def move_refused_at(observed: Observed) -> float:

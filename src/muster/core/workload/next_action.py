@@ -10,6 +10,7 @@ nothing, and it does not matter how the present state came about.
 
 from muster.core import reasons
 from muster.core.model.admission import WITHDRAWALS, EvictionReason
+from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, admitted
 from muster.core.workload.actions import Action
@@ -84,9 +85,13 @@ def _abandoned(observed: Observed, info: WorkloadInfo, now: float) -> Action:
 
 def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcome) -> Action:
     """Pods that are left running stay charged, until somebody needs their room."""
-    if not observed.pods.total:
+    # Its controller replaces the pods that muster deletes, and those stay at the gate.
+    is_kept_up = job.leaves_pods and info.gang.control is PodControl.GATED
+    if observed.pods.total == (observed.pods.gated if is_kept_up else 0):
         return actions.Finish(outcome)
     wanted_back = observed.eviction or info.evicted or not info.active
+    if is_kept_up and wanted_back and observed.pods.any_ungated_staying:
+        return actions.DeletePods()
     keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
     if wanted_back and keeps_pods and rules_for(info).must_stop(job, observed.pods):
         return actions.Stop()

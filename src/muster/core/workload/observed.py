@@ -67,6 +67,8 @@ class JobInfo(Struct, frozen=True):
     independent_pods: bool = False  # the others can go on while one is missing
     cause: Cause | None = None  # why it failed, if the job itself says
     due: DuePods | None = None  # None if its controller creates all that it needs at once
+    most_pods: int | None = None  # how far it may grow as it runs; None unless it is elastic
+    vital_roles: frozenset[str] = frozenset()  # even independent pods cannot go on without these
     # Of a job that is made of pods:
     starts_singly: bool = False  # each pod is let through as it comes
     irreplaceable: bool = False  # it ends if its pod is deleted
@@ -93,6 +95,7 @@ class PodSummary(Struct, frozen=True):
     unschedulable_since: float | None = None  # since when it has also bound no other
     refused_on: frozenset[str] = frozenset()  # the nodes to which such pods are pinned
     lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
+    lost_roles: frozenset[str] = frozenset()  # of the pods on those nodes
     startup: Startup = Startup()
     ungated: Counts = {}  # the live ones that are past muster's gate
     any_ungated_staying: bool = False

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
-from muster.core.workload import actions
+from muster.core.workload import actions, elastic
 from muster.core.workload.actions import Action
 from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, RunState
@@ -108,7 +108,7 @@ class _Gated(_Suspended):
     """Muster lets through only the pods that the admission allows, each to its own node."""
 
     def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
-        return super().has_outgrown(job, info, info.gang.counts)
+        return job.most_pods is None and super().has_outgrown(job, info, info.gang.counts)
 
     def resize(
         self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
@@ -117,11 +117,14 @@ class _Gated(_Suspended):
         if assumed := observed.assumed_admission:
             has_surplus = pods.total - pods.gated > sum(assumed.counts(info.gang).values())
             return None if has_surplus else actions.Admit(assumed)
+        if job.most_pods is not None and job.run_state is RunState.RUNNING:
+            return elastic.resize(job, pods, info, admission, job.most_pods)
         return _shrink(observed, job, info.gang.counts)
 
     def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
         """The ranks of one program start again together, or the others would fail for the loss."""
-        if observed.pods.lost and not job.independent_pods:
+        can_go_on = job.independent_pods and job.vital_roles.isdisjoint(observed.pods.lost_roles)
+        if observed.pods.lost and not can_go_on:
             return observed.pods.lost
         # An assumed pod stands for a real one, which the Job may no longer need.
         needs_a_node = observed.pods.gated or observed.pods.unschedulable

@@ -1,19 +1,14 @@
 """CEL about a batch Job, for its webhooks' conditions and its admission policies."""
 
-from muster import keys
 from muster.api.kueue.expressions import is_labelled
 from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.integrations.batch import job as batch
-
-FIELD_MANAGER = "muster"  # marks the controller's own writes
-
-
-def was_started(job: str) -> str:
-    return f"{job}.metadata.?annotations[?'{keys.UNDO}'].hasValue()"
+from muster.integrations.suspended import parts
+from muster.integrations.suspended.expressions import was_started
 
 
-def has_our_gate(pod: str) -> str:
-    return f"{pod}.spec.?schedulingGates.orValue([]).exists(g, g.name == '{keys.GATE}')"
+def is_part(job: str) -> str:
+    return parts.is_part_cel(job, f"[{job}.spec.template]")
 
 
 def is_annotated(job: str) -> str:

@@ -31,6 +31,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import is_disrupted
+from muster.integrations.suspended import parts
 
 ROLE = kueue.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -101,6 +102,8 @@ class Job(GenericJob):
     status: JobStatus = field(default_factory=JobStatus)
 
     def queue_name(self) -> str:
+        if parts.is_part(self.metadata, [self.spec.template], suspended=self.spec.suspend):
+            return ""
         template = self.spec.template.metadata
         annotated = grants.volcano_queue(self.metadata.annotations, template.annotations)
         return self.queue_label() or annotated
@@ -120,6 +123,10 @@ class Job(GenericJob):
             spec.completion_mode == "Indexed" and (spec.completions or 0) <= spec.parallelism
         )
         return not are_ranks and self.survives_disruptions()
+
+    def is_elastic(self) -> bool:
+        """A Job that may be admitted in part has its parallelism set by muster."""
+        return self.asks_to_be_elastic() and kueue.MIN_PARALLELISM not in self.metadata.annotations
 
     def count_limits(self) -> Counts | None:
         is_shrunk = keys.UNDO in self.metadata.annotations and self._undo().shrunk

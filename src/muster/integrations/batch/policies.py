@@ -1,10 +1,10 @@
 """Admission policies that refuse the edits by which a batch Job could bypass its queue."""
 
 from muster import keys
-from muster.api.installation.policies import on, policy, unchanged
+from muster.api.installation.policies import on, policy
 from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
+from muster.api.kueue.expressions import IS_ADMIN, is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.queues import LocalQueue
 from muster.core.model.queues import DEFAULT
@@ -14,13 +14,18 @@ from muster.integrations.batch.expressions import (
     IS_QUEUED,
     REPLACES_SOONER,
     is_annotated,
+    is_part,
 )
+from muster.integrations.suspended.parts import has_our_gate
+from muster.integrations.suspended.policies import new_job_policy, queue_rules
 from muster.integrations.volcano.queue import Queue
 
 _NO_LARGER = " && ".join(
     f"object.spec.?{size}.orValue(0) <= oldObject.spec.?{size}.orValue(0)"
     for size in ("parallelism", "completions")
 )
+_IS_ELASTIC = f"object.metadata.?annotations[?'{kueue.ELASTIC}'].orValue('').lowerAscii() == 'true'"
+_WITHIN_QUOTA = f"({_NO_LARGER} || {_IS_ELASTIC} && {has_our_gate('object.spec.template')})"
 
 
 def policies() -> list[Json]:
@@ -34,40 +39,25 @@ def policies() -> list[Json]:
 
 
 def _new_jobs() -> list[Json]:
-    """Policies run after all webhooks, so this holds whatever another webhook did to the Job."""
-    return policy(
-        "muster-new-jobs",
-        on([batch.Job], "CREATE"),
-        f"{is_labelled('object')} && {IS_OURS} && !object.spec.suspend && !{IS_ADMIN}",
-        {"false": "a queued Job is started by muster; submit it with spec.suspend: true"},
-    )
+    applies = f"{is_labelled('object')} && {IS_OURS} && !{is_part('object')}"
+    return new_job_policy("muster-new-jobs", batch.Job, applies)
 
 
 def _jobs() -> list[Json]:
-    was_suspended, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{keys.UNDO}']"
-    same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
-    same_annotation = unchanged(f"metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}']")
+    stays_part = f"{is_part('oldObject')} && {is_part('object')}"
     return policy(
         "muster-jobs",
         on([batch.Job], "UPDATE"),
-        f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
-        {
-            f"!{was_suspended} || object.spec.suspend": (
-                "a queued Job is started by muster; `muster why` says what it waits for"
-            ),
-            f"{is_labelled('object')} || !({is_labelled('oldObject')})": (
-                "a Job cannot leave the queues; name another queue, or delete it"
-            ),
-            f"{was_suspended} || {same_queue} && {same_annotation}": (
-                "an admitted Job cannot change its queue; `muster hold` it first"
-            ),
-            f"{was_suspended} || {_NO_LARGER}": (
-                "an admitted Job cannot grow; `muster hold` it first"
+        f"{IS_QUEUED} && {IS_OURS} && !({stays_part}) && !{IS_ADMIN}",
+        queue_rules(batch.Job)
+        | {
+            f"oldObject.spec.suspend || {_WITHIN_QUOTA}": (
+                f'an admitted Job cannot grow; give it the annotation {kueue.ELASTIC}: "true", or'
+                " `muster hold` it first"
             ),
             f"!({REPLACES_SOONER})": (
                 "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
             ),
-            unchanged(undo): f"the annotation {keys.UNDO} is muster's; leave it as it is",
         },
     )
 
@@ -118,14 +108,14 @@ def _unlabelled_jobs(
 ) -> list[Json]:
     """A policy that lets a Job have pods only through a queue, unless `is_open` is true."""
     annotated = is_annotated("object")
-    no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_NO_LARGER}"
+    no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_WITHIN_QUOTA}"
     harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
     rule, binding = policy(
         name,
         on([batch.Job], "CREATE", "UPDATE"),
         f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
         f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
-        f" && !{IS_ADMIN}",
+        f" && !{is_part('object')} && !{IS_ADMIN}",
         {f"{is_open} || ({harmless})": message},
     )
     # The policy errs only while the API server does not know the params' kind, and that must not

@@ -4,19 +4,16 @@ A field that the update sets back to what its user first wrote keeps its stored 
 edit passes unchanged, and Kubernetes' rules and muster's admission policies then judge it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from muster import keys
 from muster.api.k8s.admission_review import Mutation, add
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import DEFAULT_SCHEDULER
-from muster.api.kueue import constants as kueue
-from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.api.podspec.inject import INJECTED_FIELDS
 from muster.integrations.batch import job as batch
+from muster.integrations.suspended.webhook import keep, kept_as_it_is, kept_metadata
 
-KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` stops it"
-KEPT_WAITING = "this Job waits in a queue, and was not started; `muster why` says what for"
 KEPT_SIZE = "this Job was admitted with fewer pods, and keeps that size until it starts again"
 
 
@@ -29,10 +26,10 @@ def at_update(old: batch.Job, new: batch.Job, *, volcano_runs: bool) -> Mutation
         return Mutation([])
     changes, warnings = [*_set_at_creation(old, new), *_template(old, new)], []
     if is_replaced:
-        changes += _metadata(old, new)
+        changes += kept_metadata(old, new)
     if new.spec.suspend != old.spec.suspend and (was_started or old.spec.suspend):
         changes.append(add("/spec/suspend", old.spec.suspend))
-        warnings.append(KEPT_WAITING if old.spec.suspend else KEPT_RUNNING)
+        warnings.append(kept_as_it_is(old.KIND, suspended=old.spec.suspend))
     if sizes := list(_sizes(old, new)):
         changes += sizes
         warnings.append(KEPT_SIZE)
@@ -52,7 +49,7 @@ def _set_at_creation(old: batch.Job, new: batch.Job) -> Iterator[Json]:
 
 def _template(old: batch.Job, new: batch.Job) -> Iterator[Json]:
     stored, given = old.spec.template, new.spec.template
-    yield from _keep(
+    yield from keep(
         "/spec/template/metadata/labels",
         stored.metadata.labels,
         given.metadata.labels,
@@ -78,20 +75,3 @@ def _sizes(old: batch.Job, new: batch.Job) -> Iterator[Json]:
         stored, written, given = (getattr(s, name) for s in (old.spec, old.as_written(), new.spec))
         if given == written != stored:
             yield add(f"/spec/{name}", stored)
-
-
-def _metadata(old: batch.Job, new: batch.Job) -> Iterator[Json]:
-    """A manifest lacks `muster/undo`, and the default queue that its Job was given."""
-    before, after, annotations = old.metadata, new.metadata, [keys.UNDO]
-    if not new.queue_name():
-        yield from _keep("/metadata/labels", before.labels, after.labels, kueue.QUEUE)
-        annotations.append(VOLCANO_QUEUE_ANNOTATION)
-    yield from _keep("/metadata/annotations", before.annotations, after.annotations, *annotations)
-
-
-def _keep(
-    path: str, stored: Mapping[str, str], given: Mapping[str, str], *names: str
-) -> Iterator[Json]:
-    kept = {**given, **{name: stored[name] for name in names if name in stored}}
-    if kept != given:
-        yield add(path, kept)

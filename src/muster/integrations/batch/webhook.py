@@ -7,40 +7,33 @@ from msgspec.structs import replace
 from muster.api.k8s.admission_review import OPTIONAL, Mutation, Request, add
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
-from muster.api.kueue import grants
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.integrations import submitters
 from muster.integrations.batch import job as batch
-from muster.integrations.batch import ownership, reapply
+from muster.integrations.batch import reapply
 from muster.integrations.batch.expressions import (
-    FIELD_MANAGER,
     IS_OURS,
     IS_QUEUED,
     IS_REPLACED,
     REPLACES_SOONER,
     is_annotated,
-    was_started,
+    is_part,
 )
 from muster.integrations.integration import NamespaceQueues, Webhook
+from muster.integrations.suspended import ownership
+from muster.integrations.suspended.expressions import BY_MUSTER, was_started
+from muster.integrations.suspended.webhook import is_confined, name_queue
+
+_SET_BY_MUSTER = ("suspend", "parallelism", "completions", "podReplacementPolicy")
 
 
 def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
     """Give a new Job its namespace's default queue if it names none, and suspend it if queued."""
-    local_queues, volcano_queue = queues.local_queues, queues.volcano_queue
-    labels = job.metadata.labels
-    confined = any(map(grants.is_exclusive, local_queues))
-    if job.other_manager():
+    named = name_queue(job, queues)
+    if job.other_manager() or (named is None and not is_confined(queues)):
         return
-    if not (labels.get(kueue.QUEUE) if queues.volcano_runs else job.queue_name()):
-        default = grants.default_local_queue(local_queues)
-        if default and (confined or _stands_alone(job)):
-            yield add("/metadata/labels", labels | {kueue.QUEUE: default})
-        elif volcano_queue and not queues.volcano_runs:
-            named = {grants.VOLCANO_QUEUE_ANNOTATION: volcano_queue}
-            yield add("/metadata/annotations", job.metadata.annotations | named)
-        elif not confined:
-            return
+    yield from named or ()
     yield add("/spec/suspend", True)
     if job.spec.template.whole_spec().get("schedulerName") == "volcano":
         yield {"op": "remove", "path": "/spec/template/spec/schedulerName"}
@@ -49,12 +42,6 @@ def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
     if may_have_policy and job.survives_disruptions() and not job.spec.pod_failure_policy:
         yield add("/spec/podFailurePolicy", batch.IGNORE_DISRUPTIONS)
         yield add("/spec/podReplacementPolicy", batch.REPLACE_WHEN)
-
-
-def _stands_alone(job: batch.Job) -> bool:
-    """Whether the Job is not part of a larger one, and has not opted out by an empty label."""
-    owner = job.metadata.controller
-    return kueue.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
 
 
 def _when(expression: str) -> list[Json]:
@@ -90,7 +77,9 @@ def _create_registrations() -> list[Json]:
     every_job = {
         "name": "default-queue.jobs.muster.local",
         "namespaceSelector": _selector("kubernetes.io/metadata.name", "NotIn", SYSTEM_NAMESPACE),
-        "matchConditions": _when(f"{queue_label('object')} != optional.of('') || !{IS_ADMIN}"),
+        "matchConditions": _when(
+            f"!{is_part('object')} && ({queue_label('object')} != optional.of('') || !{IS_ADMIN})"
+        ),
     }
     for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
@@ -98,6 +87,7 @@ def _create_registrations() -> list[Json]:
         "objectSelector": _selector(kueue.QUEUE, "Exists"),
         "matchConditions": _when(
             f"{is_labelled('object')} && {IS_OURS} && (!object.spec.suspend || {for_volcano})"
+            f" && !{is_part('object')}"
         ),
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
@@ -108,10 +98,9 @@ def _create_registrations() -> list[Json]:
 def _update_registrations() -> list[Json]:
     """While muster is down, only an edit that would stop a Job or overlap its pods is refused."""
     stops = f"{was_started('oldObject')} && object.spec.suspend && !oldObject.spec.suspend"
-    by_muster = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
     keep_running = {
         "name": "keep-running.jobs.muster.local",
-        "matchConditions": _when(f"({stops} || {REPLACES_SOONER}) && !({by_muster})"),
+        "matchConditions": _when(f"({stops} || {REPLACES_SOONER}) && !({BY_MUSTER})"),
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
@@ -119,17 +108,9 @@ def _update_registrations() -> list[Json]:
     names_a_queue = f"{IS_QUEUED} || {is_annotated('oldObject')}"
     applied_again = {
         "name": "reapply.jobs.muster.local",
-        "matchConditions": _when(f"!({by_muster}) && ({names_a_queue}) && ({may_revert})"),
+        "matchConditions": _when(f"!({BY_MUSTER}) && ({names_a_queue}) && ({may_revert})"),
     }
     return [keep_running | _on_jobs("UPDATE"), applied_again | OPTIONAL | _on_jobs("UPDATE")]
-
-
-def _ownership_registrations() -> list[Json]:
-    disown = {
-        "name": "ownership.jobs.muster.local",
-        "matchConditions": _when(ownership.MAY_CONFLICT),
-    }
-    return [disown | OPTIONAL | _on_jobs("UPDATE")]
 
 
 def _mutate_new(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:
@@ -146,12 +127,8 @@ def _mutate_update(request: Request[batch.Job], queues: NamespaceQueues) -> Muta
     return reapply.at_update(old, request.object, volcano_runs=queues.volcano_runs)
 
 
-def _disown(request: Request[ownership.Owners], _: NamespaceQueues) -> Mutation:
-    return Mutation(list(ownership.disown(request.object)))
-
-
 WEBHOOKS = [
     Webhook("", _create_registrations(), batch.Job, _mutate_new, chooses_queue=True),
     Webhook("/updates", _update_registrations(), batch.Job, _mutate_update, chooses_queue=True),
-    Webhook("/ownership", _ownership_registrations(), ownership.Owners, _disown),
+    ownership.webhook("/ownership", batch.Job, *_SET_BY_MUSTER),
 ]

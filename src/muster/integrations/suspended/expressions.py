@@ -2,16 +2,18 @@
 
 from muster import keys
 from muster.api.k8s.crd import RUN_BY
-from muster.api.kueue.expressions import is_labelled
-from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.integrations.suspended import parts
 from muster.integrations.suspended.job import SuspendedJob
+
+FIELD_MANAGER = "muster"  # marks the controller's own writes
+BY_MUSTER = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
 
 
 def is_ours(kind: type[SuspendedJob]) -> str:
     """Whether muster queues it for its own controller. Under muster's CRD, muster runs it."""
     manager = f"object.spec.?managedBy.orValue('') in ['', '{kind.CONTROLLER}']"
-    return f"has(object.spec) && !has(object.{RUN_BY}) && {manager}"
+    exempt = kind.EXEMPT.format(spec="object.spec")
+    return f"has(object.spec) && !has(object.{RUN_BY}) && {manager} && !({exempt})"
 
 
 def is_suspended(job: str) -> str:
@@ -20,11 +22,6 @@ def is_suspended(job: str) -> str:
 
 def was_started(job: str) -> str:
     return f"{job}.metadata.?annotations[?'{keys.UNDO}'].hasValue()"
-
-
-def names_a_queue(job: str) -> str:
-    annotated = f"{job}.metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') != ''"
-    return f"({is_labelled(job)} || {annotated})"
 
 
 def templates(kind: type[SuspendedJob], job: str) -> str:

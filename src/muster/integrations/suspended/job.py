@@ -59,6 +59,7 @@ class SuspendedJob(GenericJob, kw_only=True):
     # CEL for the list of all pod templates in `{spec}`. If a kind has none, its users cannot edit
     # the spec of a job that runs.
     TEMPLATES: ClassVar[str] = ""
+    EXEMPT: ClassVar[str] = "false"  # CEL for a `{spec}` that muster never queues
 
     spec: Json = field(default_factory=dict)
 
@@ -130,6 +131,7 @@ class SuspendedJob(GenericJob, kw_only=True):
     def is_suspended(self) -> bool:
         return self.spec.get("suspend") is True
 
+    @per_version
     def is_part(self) -> bool:
         """Whether it belongs to a larger job, with which it is charged."""
         if not (self.TEMPLATES and parts.has_whole(self.metadata)):

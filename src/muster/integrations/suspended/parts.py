@@ -13,7 +13,8 @@ from muster import keys
 from muster.api.k8s.meta import Meta
 from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.expressions import is_labelled
+from muster.api.kueue.expressions import names_a_queue
+from muster.api.kueue.grants import volcano_queue
 
 WHOLES = ["JobSet", "RayJob", "TrainJob"]  # the kinds that have parts
 
@@ -27,7 +28,7 @@ def is_part(meta: Meta, templates: Iterable[Template], *, suspended: bool) -> bo
         job = template.metadata.labels.get(keys.JOB_UID)
         return template.is_gated() and job not in (None, meta.uid)
 
-    is_idle = suspended and not meta.labels.get(kueue.QUEUE)
+    is_idle = suspended and not (meta.labels.get(kueue.QUEUE) or volcano_queue(meta.annotations))
     return has_whole(meta) and (is_idle or all(map(is_held, templates)))
 
 
@@ -35,7 +36,7 @@ def is_part_cel(stored: str, templates: str) -> str:
     """`stored` is `object` or `oldObject`, and `templates` the list of its pod templates."""
     owners = f"{stored}.metadata.?ownerReferences.orValue([])"
     has_owner = f"{owners}.exists(r, r.?controller.orValue(false) && r.kind in {WHOLES})"
-    is_idle = f"{stored}.spec.?suspend.orValue(false) && !({is_labelled(stored)})"
+    is_idle = f"{stored}.spec.?suspend.orValue(false) && !{names_a_queue(stored)}"
     own = f"{stored}.metadata.?uid.orValue('')"
     is_held = f"{has_our_gate('t')} && {job_label('t')}.orValue({own}) != {own}"
     return f"({has_owner} && ({is_idle} || {templates}.all(t, {is_held})))"

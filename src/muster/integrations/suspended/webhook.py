@@ -8,20 +8,22 @@ from muster.api.k8s.admission_review import OPTIONAL, Mutation, Request, add
 from muster.api.k8s.meta import Json, Meta
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
-from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
+from muster.api.kueue.expressions import IS_ADMIN, is_labelled, names_a_queue, queue_label
 from muster.integrations.integration import NamespaceQueues, Webhook
 from muster.integrations.interface import GenericJob
 from muster.integrations.suspended import expressions as cel
+from muster.integrations.suspended import ownership
 from muster.integrations.suspended.job import SuspendedJob
-
-FIELD_MANAGER = "muster"  # marks the controller's own writes
-BY_MUSTER = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
 
 
 def webhooks(*kinds: type[SuspendedJob]) -> list[Webhook]:
     return [
-        Webhook(f"/{kind.PLURAL}", _registrations(kind), kind, _mutate, chooses_queue=True)
+        each
         for kind in kinds
+        for each in (
+            Webhook(f"/{kind.PLURAL}", _registrations(kind), kind, _mutate, chooses_queue=True),
+            ownership.webhook(f"/{kind.PLURAL}/ownership", kind),
+        )
     ]
 
 
@@ -29,8 +31,9 @@ def _registrations(kind: type[SuspendedJob]) -> list[Json]:
     """While muster is down, the policies refuse what this would have put right."""
     opts_out = f"{queue_label('object')} == optional.of('') && {IS_ADMIN}"
     in_system = f"request.namespace == '{grants.SYSTEM_NAMESPACE}' && !({is_labelled('object')})"
-    is_queued = f"{cel.names_a_queue('oldObject')} || {cel.was_started('oldObject')}"
-    needed = f"oldObject == null ? !({in_system} || {opts_out}) : !({BY_MUSTER}) && ({is_queued})"
+    is_queued = f"{names_a_queue('oldObject')} || {cel.was_started('oldObject')}"
+    is_edited = f"!({cel.BY_MUSTER}) && ({is_queued})"
+    needed = f"oldObject == null ? !({in_system} || {opts_out}) : {is_edited}"
     conditions = {
         "queued-by-muster": f"{cel.is_ours(kind)} && !{cel.is_part(kind, 'object')}",
         "needs-muster": needed,
@@ -46,31 +49,35 @@ def _registrations(kind: type[SuspendedJob]) -> list[Json]:
 
 def _mutate(request: Request[SuspendedJob], queues: NamespaceQueues) -> Mutation:
     if request.old_object is None:
-        return Mutation(list(enqueue(request.object, queues)))
+        named = name_queue(request.object, queues)
+        return Mutation([] if named is None else [*named, add("/spec/suspend", True)])
     return at_update(request.old_object, request.object)
 
 
-def enqueue(job: GenericJob, queues: NamespaceQueues) -> Iterator[Json]:
-    """Give a new job its namespace's default queue if it names none, and suspend it if queued."""
-    local_queues, volcano_queue = queues.local_queues, queues.volcano_queue
-    labels = job.metadata.labels
-    confined = any(map(grants.is_exclusive, local_queues))
-    if not (labels.get(kueue.QUEUE) if queues.volcano_runs else job.queue_name()):
-        default = grants.default_local_queue(local_queues)
-        if default and (confined or _stands_alone(job.metadata)):
-            yield add("/metadata/labels", labels | {kueue.QUEUE: default})
-        elif volcano_queue and not queues.volcano_runs:
-            named = {grants.VOLCANO_QUEUE_ANNOTATION: volcano_queue}
-            yield add("/metadata/annotations", job.metadata.annotations | named)
-        elif not confined:
-            return
-    yield add("/spec/suspend", True)
+def name_queue(job: GenericJob, queues: NamespaceQueues) -> list[Json] | None:
+    """The changes that give a new job its namespace's default queue. None if it has no queue."""
+    meta = job.metadata
+    if job.queue_label() if queues.volcano_runs else job.queue_name():
+        return []
+    default = grants.default_local_queue(queues.local_queues)
+    if default and (is_confined(queues) or _stands_alone(meta)):
+        return [add("/metadata/labels", meta.labels | {kueue.QUEUE: default})]
+    if queues.volcano_queue and not queues.volcano_runs:
+        named = {grants.VOLCANO_QUEUE_ANNOTATION: queues.volcano_queue}
+        return [add("/metadata/annotations", meta.annotations | named)]
+    return None
+
+
+def is_confined(queues: NamespaceQueues) -> bool:
+    return any(map(grants.is_exclusive, queues.local_queues))
 
 
 def _stands_alone(meta: Meta) -> bool:
     """Whether the job is not part of a larger one, and has not opted out by an empty label."""
     owner = meta.controller
-    return kueue.QUEUE not in meta.labels and (owner is None or owner.kind == "CronJob")
+    return kueue.QUEUE not in meta.labels and (
+        owner is None or owner.kind in ("CronJob", "RayCronJob")
+    )
 
 
 def at_update(old: SuspendedJob, new: SuspendedJob) -> Mutation:

@@ -20,13 +20,13 @@ from muster.api.podspec.canonical import canonical
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import warning
 from muster.core.model.admission import Admission
-from muster.core.model.gang import PodControl
+from muster.core.model.gang import Counts, PodControl
 from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo
 from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
-from muster.integrations.workload.limits import checked_pod_sets
+from muster.integrations.workload.limits import checked_pod_sets, most_pods
 
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _MUTABLE_ANNOTATIONS = (
@@ -107,6 +107,8 @@ def job_info(
     )
     if workload is None or info is None or found.outcome:
         return found
+    limit = most_pods(workload) if job.is_elastic() else None
+    found = msgspec.structs.replace(found, most_pods=limit, vital_roles=job.vital_roles())
     want, needs = desired(job, defaults), found.needs
     running = rules_for(info).is_running(found, info)
     changed = drift(want, workload, job.POD_CONTROL, running=running)
@@ -173,6 +175,11 @@ def update_patch(want: Workload, have: Workload, *, reshape: bool) -> Patch:
         }
         patch["spec"] = patch.get("spec", {}) | shape
     return conditional(have, patch)
+
+
+def counts_patch(have: Workload, counts: Counts) -> Patch:
+    pod_sets = [msgspec.structs.replace(s, count=counts[s.name]) for s in have.spec.pod_sets]
+    return conditional(have, {"spec": {"podSets": pod_sets}})
 
 
 def _shape(workload: Workload, running: bool) -> list[object]:

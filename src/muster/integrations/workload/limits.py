@@ -45,6 +45,12 @@ def _check_once(workload: Workload) -> None:
     _check(workload.spec.pod_sets)
 
 
+def most_pods(workload: Workload) -> int:
+    """How many pods it can have within the limits, whichever of its pod sets they are in."""
+    largest = max((_size(each.template) for each in workload.spec.pod_sets), default=1)
+    return min(limits.MOST_PODS_AT_ONCE, limits.MOST_BYTES_OF_ALL_PODS // largest)
+
+
 def gather_templates(templates: Iterable[tuple[str, Template]]) -> dict[str, Template]:
     """Collect templates by role, and stop as soon as they pass the limit.
 

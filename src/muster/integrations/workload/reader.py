@@ -56,7 +56,9 @@ def read_workload(
     roles, problems = read_roles(workload, job, admission, defaults, expected)
     count_limits = job.count_limits() if job else None
     if job and admission and control is PodControl.GATED:
-        roles = as_started(roles, job, has_been_whole=readiness is not Readiness.STARTING)
+        roles = as_started(
+            roles, job, admission, has_been_whole=readiness is not Readiness.STARTING
+        )
         count_limits = {role: 0 for role, pod in expected.items() if pod.is_refused} or None
     if job and admission and control is PodControl.COMPOSED:
         goes_on = readiness is not Readiness.STARTING and job.has_independent_pods()

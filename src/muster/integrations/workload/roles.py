@@ -83,17 +83,24 @@ def read_roles(
 
 
 def as_started(
-    roles: tuple[Role, ...], job: GenericJob, *, has_been_whole: bool
+    roles: tuple[Role, ...], job: GenericJob, admission: Admission, *, has_been_whole: bool
 ) -> tuple[Role, ...]:
     """The roles of a job whose pods are gated. Its size was settled when it was started.
 
-    Independent pods go on with fewer, rather than all start again because one has no node.
+    Independent pods go on with fewer, rather than all start again because one has no node. An
+    elastic job never needs more than it has been given.
     """
-    limits, minimum = job.count_limits() or {}, has_been_whole and job.has_independent_pods()
+    limits, vital = job.count_limits() or {}, job.vital_roles()
+    can_shrink = has_been_whole and job.has_independent_pods()
+    given = {each.role: each.count for each in admission.assignments} if job.is_elastic() else {}
+
+    def minimum(role: str) -> int | None:
+        if not can_shrink or role in vital:
+            return given.get(role)
+        return 0 if vital else min(given.get(role, 1), 1)
+
     return tuple(
-        replace(
-            r, count=min(r.count, limits.get(r.name, r.count)), min_count=1 if minimum else None
-        )
+        replace(r, count=min(r.count, limits.get(r.name, r.count)), min_count=minimum(r.name))
         for r in roles
     )
 

@@ -1,0 +1,58 @@
+"""The RayCluster. It never ends, so it holds its quota until it is deleted, held or evicted."""
+
+from collections.abc import Mapping
+
+from msgspec import field
+
+from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import PodSet
+from muster.api.podspec.pod_info import role_of
+from muster.integrations.ray import spec as ray
+from muster.integrations.suspended.job import Ending, Path, SuspendedJob, decode_spec
+
+
+class RayKind(SuspendedJob, kw_only=True):
+    """What a RayCluster and a RayJob have in common."""
+
+    API_VERSION = "ray.io/v1"
+    CONTROLLER = "ray.io/kuberay-operator"
+
+    def vital_roles(self) -> frozenset[str]:
+        return frozenset({ray.HEAD, ray.SUBMITTER})
+
+    def rank_of(self, pod: Pod) -> str:
+        """KubeRay does not number the workers."""
+        return role if (role := role_of(pod)) in self.vital_roles() else ""
+
+
+class RayCluster(RayKind, kw_only=True):
+    KIND = "RayCluster"
+    PLURAL = "rayclusters"
+    TEMPLATES = ray.TEMPLATES
+
+    status: ray.ClusterStatus = field(default_factory=ray.ClusterStatus)
+
+    def template_paths(self) -> Mapping[str, Path]:
+        return decode_spec(self.spec, ray.ClusterSpec).template_paths()
+
+    @per_version
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        return tuple(self.read_spec(ray.ClusterSpec).pod_sets())
+
+    def is_elastic(self) -> bool:
+        return self.asks_to_be_elastic() or self.spec.get("enableInTreeAutoscaling") is True
+
+    def has_independent_pods(self) -> bool:
+        return True
+
+    def is_ready(self) -> bool:
+        return self.status.is_ready
+
+    def has_stopped(self) -> bool:
+        is_suspending = true_condition(self.status.conditions, "RayClusterSuspending")
+        return not (self.status.is_ready or is_suspending)
+
+    def ending(self) -> Ending | None:
+        return None
