@@ -39,7 +39,7 @@ metadata:
     {QUEUE}: team
     {KUEUE}/max-exec-time-seconds: 1h
   annotations:
-    {KUEUE}/elastic-job: "true"
+    {KUEUE}/podset-preferred-topology: rack
 """
 
 

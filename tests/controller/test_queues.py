@@ -107,7 +107,7 @@ async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl
 async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
     scope = {"admissionMode": "UsageBasedAdmissionFairSharing"}
     await kubectl.create(*queue(admissionScope=scope, preemption={"withinClusterQeue": "Any"}))
-    await kubectl.create(job("train", annotations={f"{KUEUE}/elastic-job": "true"}))
+    await kubectl.create(job("train", annotations={f"{KUEUE}/podset-preferred-topology": "rack"}))
 
     found = await kubectl.until("ClusterQueue", "team", lambda q: condition(q, "FieldsIgnored"))
 
@@ -116,7 +116,7 @@ async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
     )
     assert found["spec"]["admissionScope"] == scope
     said = (await kubectl.event("FieldsIgnored", "train"))["message"]
-    assert "elastic-job" in said
+    assert "podset-preferred-topology" in said
     assert (
         dig(await kubectl.workload("train"), "metadata.annotations.muster/ignored-fields") == said
     )

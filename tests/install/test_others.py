@@ -11,12 +11,13 @@ from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.install import apply as install_apply
+from muster.install.objects import delete_if_exists
 from muster.integrations.clearml import job as clearml
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
-from muster.kube.resource import CRDS, Json
+from muster.kube.resource import CRDS, Json, Key
 from muster.local.ports import Port
-from tests.support import helm, incumbents, manifests
+from tests.support import helm, incumbents, kuberay, manifests
 from tests.support.manifests import KUEUE, manifest
 from tests.support.waiting import until
 
@@ -160,3 +161,28 @@ async def test_uninstall_takes_clearmls_keys_once_no_task_needs_them(
     await uninstall(target, "0s", delete_jobs=True, delete_crds=False)
 
     assert await kubectl.get("Secret", clearml.SECRET) is None
+
+
+@pytest.mark.usefixtures("having")
+async def test_anothers_crd_of_a_kind_that_muster_can_run_is_left_in_place(
+    helm_install, target, kubectl
+):
+    """The Trainer's is there first. JobSet's is applied over muster's, and so keeps its label."""
+    trainers = kuberay.definition("trainer.kubeflow.org", "TrainJob", "v1alpha1")
+    jobsets = kuberay.definition("jobset.x-k8s.io", "JobSet", "v1alpha2")
+    keys_of = [Key("", each["metadata"]["name"]) for each in (trainers, jobsets)]
+    await kubectl.client.create(CRDS, "", trainers)
+    try:
+        assert "name: trainjobs.trainer.kubeflow.org" not in await helm_install("--dry-run=server")
+        await install(target, None, None, "0s", crds_only=True, dry_run=False)
+        await kubectl.client.apply(CRDS, keys_of[1], jobsets, manager="theirs")
+        await install(target, None, None, "0s", crds_only=True, dry_run=False)
+        assert not [name for name in await our_crds(kubectl) if "trainer" in name]
+        await uninstall(target, "0s", delete_jobs=True, delete_crds=True)
+        for key, theirs in zip(keys_of, (trainers, jobsets), strict=True):
+            left = await kubectl.client.get(CRDS, key, Json)
+            assert left["spec"]["versions"] == theirs["spec"]["versions"]
+            assert "deletionTimestamp" not in left["metadata"]
+    finally:
+        for key in keys_of:
+            await delete_if_exists(kubectl.client, CRDS, key)

@@ -33,6 +33,7 @@ _NAMESPACED = {
     "coordination.k8s.io/v1": ("Lease",),
     "leaderworkerset.x-k8s.io/v1": ("LeaderWorkerSet",),
     "networking.k8s.io/v1": ("NetworkPolicy",),
+    "ray.io/v1": ("RayCluster", "RayJob"),
     "policy/v1": ("PodDisruptionBudget",),
 }
 _CLUSTER_WIDE = {

@@ -10,15 +10,14 @@ import copy
 import secrets
 
 from muster.kube.errors import ApiError, NotFound
-from muster.kube.resource import CRDS, Key, Resource
-from tests.support.kubectl import KINDS, condition, dig
+from muster.kube.resource import CRDS, Key
+from tests.support.kubectl import condition, dig
 from tests.support.manifests import KUEUE, QUEUE, container, manifest, template
 from tests.support.waiting import until
 
 API = "ray.io/v1"
 CLUSTER, GROUP = "ray.io/cluster", "ray.io/group"
 ELASTIC = {f"{KUEUE}/elastic-job": "true"}
-KINDS |= {kind: (Resource(API, f"{kind.lower()}s"), True) for kind in ("RayJob", "RayCluster")}
 SUBMITTER = container({"cpu": "500m", "memory": "200Mi"}, "ray-job-submitter")
 AUTOSCALER = container({"cpu": "500m", "memory": "512Mi"}, "autoscaler")
 

@@ -7,7 +7,7 @@ from muster.api.k8s.crd import Definition
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller.state.discovery import Kinds, crd_name, unmarked, unserved
+from muster.controller.state.discovery import SHARED, Kinds, crd_name, unmarked, unserved
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
@@ -18,8 +18,9 @@ SERVED_WITHIN = 30.0
 
 async def install_crds(client: Client, but: Kinds = frozenset()) -> list[str]:
     """Returns their names, once they are served. Running it again upgrades them."""
-    kinds = [kind for kind in DEFINED_KINDS if kind not in but]
-    if foreign := [crd_name(kind) for kind in kinds if await _is_foreign(client, kind)]:
+    kinds = [kind for kind in DEFINED_KINDS if kind not in but | SHARED]
+    found = [await _definition(client, kind) for kind in kinds]
+    if foreign := [each.metadata.name for each in found if each and not each.is_ours]:
         raise KubeError(
             f"something else installed {', '.join(foreign)}, and two controllers would fight over"
             " them; see `muster install --help`"
@@ -29,7 +30,7 @@ async def install_crds(client: Client, but: Kinds = frozenset()) -> list[str]:
 
 async def write_crds(client: Client, but: Kinds) -> list[str]:
     """The Workload's CRD goes last, so that a controller which finds it finds the others too."""
-    kinds = frozenset(DEFINED_KINDS) - but
+    kinds = frozenset(DEFINED_KINDS) - but - await left_to_their_controllers(client)
     for group in (kinds - {Workload}, kinds & {Workload}):
         await asyncio.gather(
             *(client.apply(CRDS, Key("", crd_name(kind)), crd.definition(kind)) for kind in group)
@@ -52,7 +53,14 @@ async def until_served(client: Client, kinds: Kinds, category: str) -> None:
         ) from None
 
 
-async def _is_foreign(client: Client, kind: type[Object]) -> bool:
+async def left_to_their_controllers(client: Client) -> Kinds:
+    """The kinds that muster could run, in every API group of which another has a CRD."""
+    found = {kind: await _definition(client, kind) for kind in SHARED}
+    groups = {kind.group() for kind, each in found.items() if each and not each.defines(kind)}
+    return frozenset(kind for kind in SHARED if kind.group() in groups)
+
+
+async def _definition(client: Client, kind: type[Object]) -> Definition | None:
     with contextlib.suppress(NotFound):
-        return not (await client.get(CRDS, Key("", crd_name(kind)), Definition)).is_ours
-    return False
+        return await client.get(CRDS, Key("", crd_name(kind)), Definition)
+    return None

@@ -17,12 +17,17 @@ from muster.api.k8s.patch import Patch, conditional, with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import inject
+from muster.api.podspec.pod_info import role_of
+from muster.controller.state.discovery import unmanaged_kinds
 from muster.core.model.admission import Assignment
 from muster.core.model.gang import PodControl
 from muster.core.model.resources import Resources
 from muster.install import apply as install_apply
 from muster.install.objects import delete_if_ours, list_if_served
 from muster.integrations.batch import job as batch
+from muster.integrations.interface import GenericJob
+from muster.integrations.registry import job_kinds
+from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.workload.reader import read_admission
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, Forbidden, KubeError, NotFound, is_refusal
@@ -41,18 +46,22 @@ _FINALIZER = batch.Job.TRACKING_FINALIZER
 
 class GateRemover:
     def __init__(self, client: Client) -> None:
-        self.jobs: list[batch.Job] = []  # the running Jobs that no longer have the gate
+        self.jobs: list[GenericJob] = []  # the running jobs that no longer have the gate
         self.pods = 0  # how many were let through
         self.failures: list[str] = []
         self._client = client
-        self._flavors: dict[str | None, Assignment] = {}  # by the UID of the Job
+        self._flavors: dict[tuple[str | None, str], Assignment] = {}  # by the job's UID, and role
         self._deadline = 0.0
 
     async def run(self, within: float) -> None:
         """The controller must have stopped. The Jobs go first, since they make more gated pods."""
         for workload in await list_if_served(self._client, Workload):
-            if (admission := read_admission(workload)) and admission.assignments:
-                self._flavors[workload.job_uid] = admission.assignments[0].unpinned()
+            for each in admission.assignments if (admission := read_admission(workload)) else ():
+                self._flavors[workload.job_uid, each.role] = each.unpinned()
+        for kind in job_kinds(await unmanaged_kinds(self._client)).values():
+            if issubclass(kind, SuspendedJob):
+                marked = filter(self._step, await list_if_served(self._client, kind))
+                await for_each_parallel(marked, self._free_suspended_job)
         jobs = [job for job in await list_if_served(self._client, batch.Job) if self._step(job)]
         async with _keeping_pods(self._client, jobs):
             self._deadline = time.monotonic() + max(within, LEAST_FOR_JOBS)
@@ -63,9 +72,15 @@ class GateRemover:
     def _step(self, stored: Object) -> Patch | None:
         """The next write, chosen from the present state, so that a later run can go on with it."""
         if isinstance(stored, batch.Job):
-            return _next_write(stored, self._flavors.get(stored.metadata.uid, _NO_FLAVOR))
+            return _next_write(
+                stored, self._flavors.get((stored.metadata.uid, batch.ROLE), _NO_FLAVOR)
+            )
+        if isinstance(stored, SuspendedJob):
+            return stored.without_gate()
         if isinstance(stored, Pod) and stored.live and stored.spec.is_gated:
-            return inject.ungate(stored, self._flavors.get(stored.job_uid, _NO_FLAVOR))
+            return inject.ungate(
+                stored, self._flavors.get((stored.job_uid, role_of(stored)), _NO_FLAVOR)
+            )
         return None
 
     async def _free_job(self, job: batch.Job) -> None:
@@ -78,6 +93,11 @@ class GateRemover:
                 with contextlib.suppress(ApiError):  # the failure is reported already
                     await self._client.patch(resource_of(batch.Job), key_of(job), _RESUME)
             await self._until_seen_running(job)
+
+    async def _free_suspended_job(self, job: SuspendedJob) -> None:
+        with contextlib.suppress(NotFound):
+            if await self._write_all(job) and not job.is_suspended:
+                self.jobs.append(job)
 
     async def _free_pod(self, pod: Pod) -> None:
         with contextlib.suppress(NotFound):

@@ -11,7 +11,7 @@ import msgspec
 from muster import keys
 from muster.api.errors import BadField
 from muster.api.installation import names as installation
-from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.crd import MANAGED_BY, Definition
 from muster.api.k8s.meta import Object, title
 from muster.api.k8s.patch import conditional
 from muster.api.k8s.pod import Pod
@@ -27,7 +27,13 @@ from muster.install.manifests.values import Values
 from muster.install.objects import delete_if_exists, delete_if_ours, list_if_served
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import DEFINED_KINDS, INTEGRATIONS, JOB_KINDS, policies_with_crds
+from muster.integrations.registry import (
+    DEFINED_KINDS,
+    INTEGRATIONS,
+    JOB_KINDS,
+    job_kinds,
+    policies_with_crds,
+)
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.informer import key_of
@@ -47,14 +53,15 @@ FINALIZERS: dict[type[Object], str] = {
 
 async def our_kinds(client: Client) -> list[type[Object]]:
     """Those whose CRD is muster's. The objects of any other are not ours to touch."""
-    ours = {found.metadata.name for found in await client.list(CRDS, Object, query=_OURS)}
-    return [kind for kind in DEFINED_KINDS if str(resource_of(kind)) in ours]
+    labelled = await client.list(CRDS, Definition, query=_OURS)
+    return [kind for kind in DEFINED_KINDS if any(each.defines(kind) for each in labelled)]
 
 
 async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[GenericJob]:
     """A job whose kind muster does not define is muster's only if the Workloads are."""
     kinds = {*kinds}
-    runs = [k for k in JOB_KINDS if (k if k in DEFINED_KINDS else Workload) in kinds]
+    others = [k for k in JOB_KINDS if (k if k in DEFINED_KINDS else Workload) not in kinds]
+    runs = job_kinds(others).values()
     return [job for kind in runs for job in await list_if_served(client, kind) if job.queue_name()]
 
 

@@ -265,6 +265,10 @@ class GenericJob(Object):
         """The pods to take `TRACKING_FINALIZER` off, so that a machine's fault uses no retry."""
         return []
 
+    def stray_pods(self, pods: Iterable[Pod]) -> list[Pod]:
+        """The live pods that muster created for it, before another's CRD replaced muster's."""
+        return []
+
     def pod_selector(self) -> str:
         """A label selector for its pods."""
         return f"{keys.JOB_UID}={self.metadata.uid}"

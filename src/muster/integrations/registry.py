@@ -3,6 +3,7 @@
 from collections.abc import Container
 from importlib import import_module
 
+from muster.api.k8s.crd import OWN_VERSION
 from muster.api.k8s.meta import Json, Object
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters
@@ -35,6 +36,8 @@ INTEGRATIONS: list[Integration] = [
 JOB_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.jobs)
 DEFINED_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.crds)
 EXTERNAL_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.external)
+# Those whose CRD may be muster's or another's. Muster leaves another's in place, and goes by it.
+SHARED_KINDS = tuple(kind for kind in DEFINED_KINDS if OWN_VERSION in kind.VERSIONS)
 # Those that are watched, checked, and covered by the roles for jobs and queues.
 ALL_KINDS = tuple(k for k in dict.fromkeys((*DEFINED_KINDS, *JOB_KINDS)) if k is not KeptLog)
 WEBHOOKS = (

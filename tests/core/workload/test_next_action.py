@@ -50,8 +50,35 @@ def evict(reason):
 
 AWAITING = replace(ADMITTED, admission=replace(ADMISSION, awaits_nodes=True), time_limit=5)
 NO_NODES = Eviction(EvictionReason.NO_NEW_NODES)
+BEHIND_A_GATE = replace(READY, gang=replace(READY.gang, control=PodControl.GATED))
+SHRUNK = replace(BEHIND_A_GATE, gang=replace(BEHIND_A_GATE.gang, roles=(role(1, 2),)))
+GROWS = replace(HEALTHY, most_pods=9)
+HAS_A_HEAD = replace(HEALTHY, independent_pods=True, vital_roles=frozenset({"head"}))
+ON_A_LOST_NODE = PodSummary({"main": 4}, lost=frozenset({"n"}), lost_roles=frozenset({"main"}))
 
 CASES = {
+    "elastic, and grown": (
+        seen(BEHIND_A_GATE, replace(GROWS, needs={"main": 6}), 4),
+        actions.SetCounts({"main": 6}),
+    ),
+    "elastic, with more pods than its spec shows": (
+        seen(BEHIND_A_GATE, GROWS, 5),
+        actions.SetCounts({"main": 5}),
+    ),
+    "elastic, and grown past the limits": (
+        seen(BEHIND_A_GATE, replace(GROWS, needs={"main": 10}), 4),
+        actions.Wait(),
+    ),
+    "elastic, and shrunk as far as its pods have gone": (
+        seen(BEHIND_A_GATE, replace(GROWS, needs={"main": 1}), 3),
+        actions.SetCounts({"main": 3}),
+    ),
+    "elastic, and grown again": (seen(SHRUNK, GROWS, 2), actions.Admit(SMALLER)),
+    "has lost a worker": (seen(BEHIND_A_GATE, HAS_A_HEAD, ON_A_LOST_NODE), actions.Wait()),
+    "has lost its head": (
+        seen(BEHIND_A_GATE, HAS_A_HEAD, replace(ON_A_LOST_NODE, lost_roles=frozenset({"head"}))),
+        actions.Evict(Eviction(EvictionReason.NODE_LOST, detail="n")),
+    ),
     "waits for new nodes beyond its time limit": (
         seen(AWAITING, RUNNING, 4, scale_up_deadline=(NOW + 5, NO_NODES)),
         actions.Wait(NOW + 5),

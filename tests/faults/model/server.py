@@ -10,6 +10,7 @@ import msgspec
 
 from muster.integrations.registry import DEFINED_KINDS
 from tests.faults.model.store import Refusal
+from tests.support import kuberay
 from tests.support.kubectl import KINDS, dig
 
 _PATH = re.compile(
@@ -59,8 +60,16 @@ class Server:
             self._news.pop(kind).set()
 
     def _serve(self, request):
+        if request.path == f"/apis/{kuberay.API}":
+            return {
+                "resources": [{"name": "rayclusters", "kind": "RayCluster", "namespaced": True}]
+            }
         if request.path == "/apis":
-            return {"groups": [{"versions": [{"groupVersion": each} for each in _SERVED]}]}
+            return {
+                "groups": [
+                    {"versions": [{"groupVersion": each} for each in (*_SERVED, kuberay.API)]}
+                ]
+            }
         store, (kind, key, part) = self.store, route(request.path)
         body = msgspec.json.decode(request.body or b"{}")
         if kind is None:

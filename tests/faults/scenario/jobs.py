@@ -3,11 +3,12 @@
 from tests.faults.invariants.rest import IGNORED
 from tests.faults.invariants.snapshot import RESTARTS_WHOLE, TRAINING
 from tests.faults.scenario import objects
-from tests.support import jobsets, manifests, training, volcano
+from tests.support import jobsets, kuberay, manifests, training, volcano
 from tests.support.manifests import GPU, KUEUE, QUEUE
 
 KINDS = ("Job", "Job", "Job", "vcjob", "vcjob", "vcjob", "PyTorchJob", "TFJob", *TRAINING)
 WITH_JOBSETS = ("JobSet", "JobSet", "JobSet", "Job", "vcjob")
+THAT_GROW = ("RayCluster", "RayCluster", "Job", "vcjob")
 PROGRAMS = {"succeeds": 12, "fails": 2, "fails-once": 2, "endless": 3, "no-image": 1}
 _POLICIES = (
     [],
@@ -26,6 +27,7 @@ _FAILURE_RULES = (
 def draw(chance, kind, name, tick, queues, programs):
     """Its manifest, and whether it is likely to end."""
     (program,) = chance.choices(list(programs), list(programs.values()))
+    program = "endless" if kind == "RayCluster" else program
     (gpus,) = chance.choices((1, 2, 4, objects.GPUS_PER_NODE + 1), (24, 12, 4, 1))
     pods = chance.randint(1, 3 if gpus < objects.GPUS_PER_NODE else 2)
 
@@ -35,7 +37,12 @@ def draw(chance, kind, name, tick, queues, programs):
             containers=[manifests.container({"cpu": 1, GPU: gpus}, command=command)]
         )
 
-    makers = {"Job": _batch_job, "vcjob": _volcano_job, "JobSet": _jobset}
+    makers = {
+        "Job": _batch_job,
+        "vcjob": _volcano_job,
+        "JobSet": _jobset,
+        "RayCluster": _ray_cluster,
+    }
     make = makers.get(kind, _training_job)
     manifest = make(chance, kind, name, pods, template)
     _choose_queue(chance, kind, manifest, queues)
@@ -47,7 +54,7 @@ def draw(chance, kind, name, tick, queues, programs):
 def _choose_queue(chance, kind, manifest, queues):
     """In some queue, with some priority."""
     meta, spec = manifest["metadata"], manifest["spec"]
-    if kind in ("Job", "JobSet") or chance.random() < 0.75:
+    if kind in ("Job", "RayCluster", "JobSet") or chance.random() < 0.75:
         meta["labels"][QUEUE] = chance.choice(queues)
     else:
         holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
@@ -88,6 +95,13 @@ def _volcano_job(chance, kind, name, pods, template):
             tasks.insert(0, volcano.task("master", template=template()))
             spec["plugins"] = {"svc": []}
     return volcano.vcjob(name, *tasks, local_queue=None, **spec)
+
+
+def _ray_cluster(chance, kind, name, pods, template):
+    annotations = dict(kuberay.ELASTIC) if chance.random() < 0.8 else {}
+    head, group = {"template": template()}, {"template": template()}
+    spec = {"headGroupSpec": head, "group": group, "suspend": True}
+    return kuberay.ray_cluster(name, pods - 1, annotations=annotations, **spec)
 
 
 def _jobset(chance, kind, name, pods, template):

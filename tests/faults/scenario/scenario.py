@@ -75,9 +75,20 @@ class Scenario:
             self._sweeps.note(created)
         self.tally["jobs"] += 1
         self.jobs.append((kubectl, kind, name))
+        if kind == "RayCluster":
+            await self._autoscale(kubectl, name)
         if not ends and not self._is_near_the_end():
             await self.pause(4)
             await self.retry(kubectl.delete, kind, name)
+
+    async def _autoscale(self, kubectl, name):
+        for _ in range(3):
+            await self.pause(1)
+            if cluster := await self.retry(kubectl.get, "RayCluster", name):
+                (group,) = cluster["spec"]["workerGroupSpecs"]
+                spec = {"workerGroupSpecs": [group | {"replicas": self.chance.randint(0, 4)}]}
+                read = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
+                await self.retry(kubectl.patch, "RayCluster", name, metadata=read, spec=spec)
 
     async def pause(self, most_ticks):
         await asyncio.sleep(self.chance.uniform(0, most_ticks * self.tick))

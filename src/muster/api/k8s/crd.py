@@ -51,6 +51,12 @@ class Definition(Object):
     def is_ours(self) -> bool:
         return MANAGED_BY.items() <= self.metadata.labels.items()
 
+    def defines(self, kind: type[Object]) -> bool:
+        """False for another's CRD of a kind that muster then only queues, and so never replaces."""
+        is_theirs = OWN_VERSION not in (version.name for version in self.spec.versions)
+        is_named = self.metadata.name == f"{kind.PLURAL}.{kind.group()}"
+        return is_named and not (OWN_VERSION in kind.VERSIONS and is_theirs)
+
     @property
     def storage_version(self) -> str:
         """The API version in which objects are stored, or else one that is served.

@@ -14,7 +14,7 @@ from muster.api.schema import ignored_fields
 from muster.api.schema.validate import format_path
 from muster.cli.check import autoscalers, permissions, validation
 from muster.cli.check.findings import Diagnostic, Finding, Severity, path_of
-from muster.controller.state.discovery import Kinds
+from muster.controller.state.discovery import EXTERNAL, SHARED, Kinds, unmanaged_kinds
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -120,7 +120,8 @@ async def _list_objects(
     """Returns each object with its JSON, and the resources that the user may not list."""
     bodies, hidden = list[tuple[Object, bytes]](), []
     kinds: tuple[type[Object], ...] = (*ALL_KINDS, *_CONTEXT_KINDS)
-    for kind in kinds:
+    absent = await unmanaged_kinds(client, EXTERNAL | SHARED)
+    for kind in (each for each in kinds if each not in absent):
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)
         read = ignored_fields.noting_reader(kind) if kind in DEFINED_KINDS else reader(kind)

@@ -17,7 +17,7 @@ from muster.cli.submit.manifest import header_error
 from muster.controller import config as controller_config
 from muster.controller.config import KUEUES_GROUP
 from muster.integrations.batch import job as batch
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS, JOB_KIND_BY_NAME
 from muster.migration.plan.dependencies import Scope, dependencies
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
@@ -105,8 +105,8 @@ class _Manifest:
             yield from self._validate_own_kind(kind, body)
         elif text := _wrong_case(body):
             yield Diagnostic("error", text, ("kind",))
-        elif (group, body["kind"]) == ("batch", "Job"):
-            self._read_job(body)
+        elif job := JOB_KIND_BY_NAME.get((body["apiVersion"], body["kind"])):
+            self._read_job(body, job)
         elif (group, body["kind"]) == ("batch", "CronJob"):
             self._template_path = ("spec", "jobTemplate")
             self._read_job(_dig(body, self._template_path))
@@ -138,8 +138,9 @@ class _Manifest:
         else:
             self.stored = stored
 
-    def _read_job(self, body: Json) -> None:
-        self.stored = reader(batch.Job)(msgspec.json.encode(validate.as_stored({}, body)))
+    def _read_job(self, body: Json, kind: type[Object] = batch.Job) -> None:
+        """For a kind whose schema is not muster's."""
+        self.stored = reader(kind)(msgspec.json.encode(validate.as_stored({}, body)))
 
 
 def _check_configuration(body: Json) -> Iterator[Diagnostic]:

@@ -15,13 +15,13 @@ from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, GivenValues, read_given
+from muster.core.workload.observed import RunState
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install import uninstall as uninstallation
 from muster.install.gates import GateRemover
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
-from muster.integrations.batch import job as batch
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -253,10 +253,10 @@ def _say_what_was_ungated(gates: GateRemover) -> None:
 
 
 def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
-    batch_jobs = [job for job in unfinished if isinstance(job, batch.Job)]
     managed = [job for job in unfinished if isinstance(job, ManagedJob)]
-    suspended = [job for job in batch_jobs if job.spec.suspend]
-    running = [job for job in batch_jobs if not job.spec.suspend]
+    others = [job for job in unfinished if not isinstance(job, ManagedJob)]
+    running = [job for job in others if job.progress().run_state is RunState.RUNNING]
+    suspended = [job for job in others if job.progress().run_state is not RunState.RUNNING]
     for jobs, state in (
         (suspended, "suspended until something starts them"),
         (running, "running"),

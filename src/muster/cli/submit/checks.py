@@ -12,7 +12,7 @@ from muster.cli.options import Target
 from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.manifest import Item, Resolved
 from muster.cli.submit.routing import route
-from muster.controller.state.discovery import unmanaged_kinds
+from muster.controller.state.discovery import SHARED, unmanaged_kinds
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.discovery import Served, discover
@@ -46,7 +46,7 @@ async def check(
     _check_unique(resolved)
     named = {str(each.resource) for each in resolved}
     kinds = frozenset(kind for kind in DEFINED_KINDS if str(resource_of(kind)) in named)
-    if unmanaged := await unmanaged_kinds(client, kinds):
+    if unmanaged := await unmanaged_kinds(client, kinds - SHARED):
         raise UnmanagedKind(min(str(resource_of(kind)) for kind in unmanaged))
     resolved = await route(client, resolved, queue)
     return [await _dry_run(client, target, each, resolved[:at]) for at, each in enumerate(resolved)]

@@ -14,9 +14,10 @@ from muster.cli.submit import host, naming, uploads
 from muster.cli.submit.manifest import Item, pod_specs
 from muster.cli.submit.payload import Payload, holds
 from muster.cli.submit.sweeps import untied
+from muster.controller.state.discovery import EXTERNAL, SHARED, unmanaged_kinds
 from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import COMPOSED_KINDS, JOB_KIND_BY_NAME, KIND_BY_NAME
+from muster.integrations.registry import COMPOSED_KINDS, KIND_BY_NAME, job_kinds
 from muster.kube.client import Client
 from muster.kube.informer import key_of
 from muster.kube.resource import resource_of
@@ -31,9 +32,10 @@ _SENT = {"workdir": "its --workdir", "secrets": "its secret values", "files": "i
 
 async def copy_of(client: Client, reference: str, name: str | None) -> Item:
     stored = await _stored(client, reference)
-    job = reader(JOB_KIND_BY_NAME[stored["apiVersion"], stored["kind"]])(
-        msgspec.json.encode(stored)
-    )
+    kinds = job_kinds(await unmanaged_kinds(client, EXTERNAL | SHARED))
+    if (kind := kinds.get((stored["apiVersion"], stored["kind"]))) is None:
+        raise CommandError(f"the cluster no longer has the kind {stored['kind']}; install its CRD")
+    job = reader(kind)(msgspec.json.encode(stored))
     sent = uploads.names_in(job.metadata.annotations)
     if job.metadata.annotations.get(GATED_BY) == upload.GATE:
         raise CommandError(f"{handle(job)} was never sent whole; submit it with `muster run`")

@@ -25,6 +25,7 @@ from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
 from muster.core import reasons
+from muster.core.model.admission import Eviction, EvictionReason
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, admitted, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
@@ -103,6 +104,7 @@ class JobReconciler:
         yield self._record_attempts(job_uid, job, workload, info)
         if info and info.owner.gone:
             yield self._deleter.delete_gated(job_uid)
+        yield self._deleter.delete_strays(job)
         yield from filter(None, map(self._delete_copy, workloads[1:]))
 
         observed = self._observe(job, workload, info, now)
@@ -239,6 +241,9 @@ class JobReconciler:
         scheduler, gang = self._workloads.scheduler, info.gang
         cluster, pods = scheduler.cache.cluster, self._pods.summarize(workload.job_uid, now)
         sweeps, create_refusal, reason = self._workloads.sweeps, None, scheduler.reason(gang.uid)
+        if job and job_info and job.stray_pods(self._informers.pods_by_job[workload.job_uid]):
+            handed_over = Eviction(EvictionReason.CHANGED, detail="another controller now runs it")
+            job_info = replace(job_info, eviction_request=handed_over)
         if job and job_info and job_info.creating_since:
             # A refusal that is older than the job's newest pod no longer applies.
             since = max(job_info.creating_since, pods.newest - 1)

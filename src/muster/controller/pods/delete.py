@@ -12,6 +12,7 @@ from muster.controller.pods.observe import ObservedJob
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core.lifecycle import desired_pods
+from muster.core.workload.observed import RunState
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.kube.errors import Conflict, NotFound
@@ -50,6 +51,15 @@ class PodDeleter:
             return math.inf
         delete = partial(for_each_parallel, gated, self._writer.delete_if_exists)
         return Operation("DeleteGatedPods", delete, Purpose.CHANGE_PODS)
+
+    def delete_strays(self, job: GenericJob | None) -> Operation | float:
+        """They go once the job is stopped, so that it starts again whole under its controller."""
+        strays = job.stray_pods(self._informers.pods_by_job[job.metadata.uid]) if job else ()
+        staying = [pod for pod in strays if not pod.metadata.deleting]
+        if not (job and staying) or job.progress().run_state is RunState.RUNNING:
+            return math.inf
+        delete = partial(for_each_parallel, staying, self._writer.delete_if_exists)
+        return Operation("DeleteStrayPods", delete, Purpose.CHANGE_PODS)
 
     def remove_finalizers(self, job_uid: str, observed: ObservedJob | None) -> Operation | float:
         """Once the stored job state has recorded how a pod ended, or at once if its job is gone."""

@@ -61,6 +61,8 @@ class Leader:
                 informers = Informers(self._settings, self._quarantine, unmanaged)
                 node_pools = NodePools(client)
                 watches, _ = await asyncio.gather(informers.load(client), node_pools.read())
+                for kind in informers.unlisted:
+                    tasks.create_task(discovery.watch_unlisted(client, kind))
                 dry_runs = DryRuns(client, informers, time.time)
                 await dry_runs.prefetch()
                 log_sink = self.extension.log_sink if self.extension else None

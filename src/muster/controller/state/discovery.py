@@ -1,7 +1,8 @@
 """Which kinds muster manages in this cluster, and which it leaves to another controller.
 
 Muster's CRDs are in the category `muster`. API discovery shows categories to every user, so this
-needs no permission and no setting, and the controller and the command line cannot disagree.
+needs no permission and no setting, and the controller and the command line cannot disagree. An
+external kind is in force while somebody else's CRD serves it.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.integrations.registry import DEFINED_KINDS, EXTERNAL_KINDS
+from muster.integrations.registry import DEFINED_KINDS, EXTERNAL_KINDS, SHARED_KINDS
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.discovery import api_versions, discover
@@ -28,10 +29,7 @@ log = logging.getLogger(__name__)
 Kinds = frozenset[type[Object]]
 EXTERNAL: Kinds = frozenset(EXTERNAL_KINDS)
 OPTIONAL: Kinds = EXTERNAL | {k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION}
-# Those whose CRD may be muster's or another's. Muster leaves another's in place, and goes by it.
-SHARED: Kinds = frozenset(
-    kind for kind in DEFINED_KINDS if resource_of(kind) in map(resource_of, EXTERNAL)
-)
+SHARED: Kinds = frozenset(SHARED_KINDS)
 POLL_EVERY = 5.0
 
 
@@ -109,6 +107,14 @@ async def watch_discovery(client: Client, unmanaged: Kinds) -> NoReturn:
         with contextlib.suppress(KubeError):
             if await unmanaged_kinds(client, unmanaged | EXTERNAL | SHARED) != unmanaged:
                 raise Changed
+
+
+async def watch_unlisted(client: Client, kind: type[Object]) -> NoReturn:
+    while True:
+        await asyncio.sleep(POLL_EVERY)
+        with contextlib.suppress(KubeError):
+            await client.list(resource_of(kind), msgspec.Raw)
+            raise Changed
 
 
 async def require_crds(client: Client) -> None:

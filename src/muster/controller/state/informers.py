@@ -34,6 +34,7 @@ from muster.integrations.registry import (
     EXTERNAL_KINDS,
     JOB_KINDS,
     PARENT_KINDS,
+    job_kinds,
 )
 from muster.integrations.volcano.flows.parent import Parent
 from muster.integrations.volcano.queue import Queue
@@ -63,6 +64,8 @@ class Informers:
         self.settings = settings
         self.quarantine = quarantine or Quarantine()
         self.unmanaged_kinds = unmanaged  # another controller's kinds, whose informers stay empty
+        self.job_kinds = job_kinds(unmanaged)
+        self.unlisted: dict[type[Object], Watch[Any]] = {}  # external kinds that could not be read
         self.by_kind: dict[type[Object], Informer[Any]] = {}
 
         self.flavors = self._add(queues.ResourceFlavor, noting_reader)
@@ -142,7 +145,10 @@ class Informers:
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:
-        """List every kind, however long that takes. Returns the watches that follow on."""
+        """List every kind, however long that takes. Returns the watches that follow on.
+
+        An external kind is tried only once, since another's fault must not hold up every job.
+        """
         watches = []
         async with asyncio.TaskGroup() as lists:
             for kind, informer in self.by_kind.items():
@@ -151,10 +157,21 @@ class Informers:
                 selectors = {"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None
                 watch = Watch(client, informer, selectors=selectors)
                 watches.append(watch)
-                listing = _list_workloads(client, watch) if kind is Workload else _list(watch)
-                lists.create_task(listing)
+                if kind is Workload:
+                    lists.create_task(_list_workloads(client, watch))
+                elif kind in EXTERNAL_KINDS:
+                    lists.create_task(self._list_external(kind, watch))
+                else:
+                    lists.create_task(_list(watch))
         self.composer.flush()
-        return watches
+        return [watch for watch in watches if watch not in self.unlisted.values()]
+
+    async def _list_external(self, kind: type[Object], watch: Watch[Any]) -> None:
+        try:
+            await watch.relist()
+        except KubeError as error:
+            log.warning("going on without %s until it can be listed: %s", resource_of(kind), error)
+            self.unlisted[kind] = watch
 
     def _add(
         self,

@@ -28,7 +28,7 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import COMPOSED_KINDS, JOB_KINDS
+from muster.integrations.registry import COMPOSED_KINDS, EXTERNAL_KINDS, JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import prebuilt
 from muster.integrations.workload.reader import read_without_templates, read_workload
@@ -63,12 +63,10 @@ class WorkloadSync:
         self.on_config: Callable[[], None] = lambda: None
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
-        self._job_kinds = {
-            (version, k.KIND)
-            for k in JOB_KINDS
-            if k not in informers.unmanaged_kinds
-            for version in k.api_versions()
-        }
+        # A job whose CRD has been removed is gone. One that cannot be listed may well be there.
+        known = {*informers.job_kinds.values(), *set(JOB_KINDS).intersection(EXTERNAL_KINDS)}
+        known.difference_update(informers.unlisted)
+        self._job_kinds = {(version, k.KIND) for k in known for version in k.api_versions()}
         self._job_kinds.update((k.API_VERSION, k.KIND) for k in COMPOSED_KINDS)
         self._clock = clock
         # The UIDs of jobs that may have nodes to avoid. At first, that is every job.

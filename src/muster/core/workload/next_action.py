@@ -95,7 +95,7 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
     keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
     if wanted_back and keeps_pods and rules_for(info).must_stop(job, observed.pods):
         return actions.Stop()
-    if not (job.leaves_pods and keeps_pods):
+    if not (is_kept_up or (job.leaves_pods and keeps_pods)):
         return actions.Wait()
     return _shrink_to_live_pods(info, observed.pods) or _recharge(observed, info) or actions.Wait()
 

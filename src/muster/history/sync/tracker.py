@@ -20,7 +20,6 @@ from muster.controller.state.informers import Informers
 from muster.history.changes import Change, Wait, observe, wait_of
 from muster.history.sync.manifests import Manifests
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.informer import key_of, version_of
 from muster.view.jobs import PENDING
 from muster.view.queue_order import Routes
@@ -210,8 +209,8 @@ class Tracker:
     def _track_job_of(self, workload: Workload) -> _Tracked | None:
         """A Workload can outlast a job that was deleted while no controller ran."""
         owner, meta = workload.metadata.controller, workload.metadata
-        kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind)) if owner else None
-        if owner is None or kind is None or kind in self._informers.unmanaged_kinds:
+        kind = self._informers.job_kinds.get((owner.api_version, owner.kind)) if owner else None
+        if owner is None or kind is None:
             return None
         job = self._informers.of(kind).get(meta.namespace, owner.name)
         if job and job.metadata.uid == owner.uid:

@@ -1,6 +1,6 @@
 """The RayCluster. It never ends, so it holds its quota until it is deleted, held or evicted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import field
 
@@ -21,6 +21,10 @@ class RayKind(SuspendedJob, kw_only=True):
 
     def vital_roles(self) -> frozenset[str]:
         return frozenset({ray.HEAD, ray.SUBMITTER})
+
+    def stray_pods(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Muster never runs Ray itself."""
+        return []
 
     def rank_of(self, pod: Pod) -> str:
         """KubeRay does not number the workers."""

@@ -183,12 +183,24 @@ class SuspendedJob(GenericJob, kw_only=True):
     def reset(self) -> Patch:
         return self._with(self.as_written(), None)
 
+    def without_gate(self) -> Patch | None:
+        """The patch by which it goes on without muster. None if it needs none."""
+        is_started = self.added_labels() is not None
+        spec = self.as_written() if is_started or not self.is_part() else self.unmarked(())
+        is_marked = is_started or (self.is_part() and spec != self.spec)
+        return self._with(spec, None) if is_marked and not self.ending() else None
+
     def fail(self, message: str, now: float) -> Patch:
         """Its status is its own controller's, which knows no end of a job that is suspended."""
         return conditional(self, {"metadata": {"annotations": {keys.FAILED: message}}})
 
     def as_submitted(self, stored: Json) -> Json:
         return stored | {"spec": self.as_written()}
+
+    def stray_pods(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Its own controller's pods belong to Jobs."""
+        owners = ((pod, pod.metadata.controller) for pod in pods if pod.live)
+        return [pod for pod, owner in owners if owner and owner.uid == self.metadata.uid]
 
     def rank_of(self, pod: Pod) -> str:
         return pod.metadata.labels.get(kueue.POD_SET, "")

@@ -15,8 +15,9 @@ _OURS = {f"{kind.PLURAL}.{kind.group()}": kind for kind in DEFINED_KINDS}
 
 
 def model_of(definition: Definition) -> type[Object] | None:
-    """None if muster has no such kind."""
-    return _OURS.get(definition.metadata.name)
+    """None if muster has no such kind, or would leave this CRD in place."""
+    kind = _OURS.get(definition.metadata.name)
+    return kind if kind and definition.defines(kind) else None
 
 
 def image_pattern(images: str) -> str:
