@@ -60,6 +60,16 @@ spec:
       operations:
       - CREATE
       - UPDATE
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayjobs
+      - rayclusters
+      operations:
+      - CREATE
+      - UPDATE
   matchConditions:
   - name: applies
     expression: 'object.metadata.?annotations[?''muster/submitted-by''].hasValue() && object.metadata.?annotations[?''muster/submitted-by''] != (oldObject == null ? optional.of(request.userInfo.username) : oldObject.metadata.?annotations[?''muster/submitted-by''])'
@@ -141,7 +151,7 @@ spec:
       - CREATE
   matchConditions:
   - name: applies
-    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !object.spec.suspend && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: 'false'
     message: 'a queued Job is started by muster; submit it with spec.suspend: true'
@@ -180,25 +190,25 @@ spec:
       - UPDATE
   matchConditions:
   - name: applies
-    expression: (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [oldObject.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(oldObject.metadata.?uid.orValue('')) != oldObject.metadata.?uid.orValue('')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
-  - expression: '!oldObject.spec.suspend || object.spec.suspend'
+  - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
     message: a queued Job is started by muster; `muster why` says what it waits for
     reason: Forbidden
   - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
     message: a Job cannot leave the queues; name another queue, or delete it
     reason: Forbidden
-  - expression: oldObject.spec.suspend || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
+  - expression: oldObject.spec.?suspend.orValue(false) || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
     message: an admitted Job cannot change its queue; `muster hold` it first
-    reason: Forbidden
-  - expression: oldObject.spec.suspend || object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0)
-    message: an admitted Job cannot grow; `muster hold` it first
-    reason: Forbidden
-  - expression: '!((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''muster/undo''].hasValue()) && oldObject.spec.?podReplacementPolicy.orValue('''') == ''Failed'' && object.spec.?podReplacementPolicy.orValue('''') != ''Failed'')'
-    message: a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is
     reason: Forbidden
   - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
     message: the annotation muster/undo is muster's; leave it as it is
+    reason: Forbidden
+  - expression: oldObject.spec.suspend || (object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0) || object.metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('').lowerAscii() == 'true' && object.spec.template.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement'))
+    message: 'an admitted Job cannot grow; give it the annotation kueue.x-k8s.io/elastic-job: "true", or `muster hold` it first'
+    reason: Forbidden
+  - expression: '!((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''muster/undo''].hasValue()) && oldObject.spec.?podReplacementPolicy.orValue('''') == ''Failed'' && object.spec.?podReplacementPolicy.orValue('''') != ''Failed'')'
+    message: a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -274,9 +284,9 @@ spec:
       - UPDATE
   matchConditions:
   - name: applies
-    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
-  - expression: 'params.metadata.?annotations[?''muster/exclusive''].orValue('''').lowerAscii() == ''false'' || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0))'
+  - expression: 'params.metadata.?annotations[?''muster/exclusive''].orValue('''').lowerAscii() == ''false'' || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && (object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0) || object.metadata.?annotations[?''kueue.x-k8s.io/elastic-job''].orValue('''').lowerAscii() == ''true'' && object.spec.template.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'')))'
     message: this namespace has a LocalQueue, so its Jobs are queued; give this one the label kueue.x-k8s.io/queue-name, with a name that `muster queues` lists
     reason: Forbidden
   paramKind:
@@ -320,9 +330,9 @@ spec:
       - UPDATE
   matchConditions:
   - name: applies
-    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
-  - expression: '!has(namespaceObject.metadata.annotations) || namespaceObject.metadata.annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') == '''' || !params.?status.?conditions.hasValue() || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0))'
+  - expression: '!has(namespaceObject.metadata.annotations) || namespaceObject.metadata.annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') == '''' || !params.?status.?conditions.hasValue() || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && (object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0) || object.metadata.?annotations[?''kueue.x-k8s.io/elastic-job''].orValue('''').lowerAscii() == ''true'' && object.spec.template.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'')))'
     message: 'this namespace has a Volcano Queue, so its Jobs are queued; submit this one with spec.suspend: true and the annotation scheduling.volcano.sh/queue-name'
     reason: Forbidden
   paramKind:
@@ -455,7 +465,7 @@ spec:
       - CREATE
   matchConditions:
   - name: applies
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && !(false) && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: 'false'
     message: 'a queued JobSet is started by muster; submit it with spec.suspend: true'
@@ -494,7 +504,7 @@ spec:
       - UPDATE
   matchConditions:
   - name: applies
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (oldObject.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(oldObject.metadata.?uid.orValue('')) != oldObject.metadata.?uid.orValue('')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && !(false) && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || (oldObject.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(oldObject.metadata.?uid.orValue('')) != oldObject.metadata.?uid.orValue('')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
     message: a queued JobSet is started by muster; `muster why` says what it waits for
@@ -545,7 +555,7 @@ spec:
       - CREATE
   matchConditions:
   - name: applies
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !false && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && !(false) && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !false && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: 'false'
     message: 'a queued TrainJob is started by muster; submit it with spec.suspend: true'
@@ -584,7 +594,7 @@ spec:
       - UPDATE
   matchConditions:
   - name: applies
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !(false && false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && !(false) && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !(false && false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
     message: a queued TrainJob is started by muster; `muster why` says what it waits for
@@ -611,6 +621,226 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-trainjobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-new-rayjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayjobs
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: 'has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('''') in ['''', ''ray.io/kuberay-operator''] && !(object.spec.?clusterSelector.orValue({}).size() > 0) && object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in [''JobSet'', ''RayJob'', ''TrainJob'']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || ((has(object.spec.rayClusterSpec) ? [object.spec.rayClusterSpec.headGroupSpec.template] + object.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.template) : []) + (object.spec.?submissionMode.orValue(''K8sJobMode'') == ''K8sJobMode'' ? [object.spec.?submitterPodTemplate.orValue({})] : [])).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''].orValue(object.metadata.?uid.orValue('''')) != object.metadata.?uid.orValue('''')))) && !object.spec.?suspend.orValue(false) && !authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()'
+  validations:
+  - expression: 'false'
+    message: 'a queued RayJob is started by muster; submit it with spec.suspend: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-new-rayjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-new-rayjobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-rayjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayjobs
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: 'has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('''') in ['''', ''ray.io/kuberay-operator''] && !(object.spec.?clusterSelector.orValue({}).size() > 0) && (oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''muster/undo''].hasValue()) && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in [''JobSet'', ''RayJob'', ''TrainJob'']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || ((has(oldObject.spec.rayClusterSpec) ? [oldObject.spec.rayClusterSpec.headGroupSpec.template] + oldObject.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.template) : []) + (oldObject.spec.?submissionMode.orValue(''K8sJobMode'') == ''K8sJobMode'' ? [oldObject.spec.?submitterPodTemplate.orValue({})] : [])).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''].orValue(oldObject.metadata.?uid.orValue('''')) != oldObject.metadata.?uid.orValue('''')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in [''JobSet'', ''RayJob'', ''TrainJob'']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || ((has(object.spec.rayClusterSpec) ? [object.spec.rayClusterSpec.headGroupSpec.template] + object.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.template) : []) + (object.spec.?submissionMode.orValue(''K8sJobMode'') == ''K8sJobMode'' ? [object.spec.?submitterPodTemplate.orValue({})] : [])).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''].orValue(object.metadata.?uid.orValue('''')) != object.metadata.?uid.orValue(''''))))) && !authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()'
+  validations:
+  - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
+    message: a queued RayJob is started by muster; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
+    message: a RayJob cannot leave the queues; name another queue, or delete it
+    reason: Forbidden
+  - expression: oldObject.spec.?suspend.orValue(false) || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
+    message: an admitted RayJob cannot change its queue; `muster hold` it first
+    reason: Forbidden
+  - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
+    message: the annotation muster/undo is muster's; leave it as it is
+    reason: Forbidden
+  - expression: 'object.spec.?suspend.orValue(false) || ((has(object.spec.rayClusterSpec) ? [object.spec.rayClusterSpec.headGroupSpec.template] + object.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.template) : []) + (object.spec.?submissionMode.orValue(''K8sJobMode'') == ''K8sJobMode'' ? [object.spec.?submitterPodTemplate.orValue({})] : [])).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''] == optional.of(object.metadata.uid)) || object.spec == oldObject.spec'
+    message: this edit would let an admitted RayJob run pods without quota; `muster hold` it first
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-rayjobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-rayjobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-new-rayclusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayclusters
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'ray.io/kuberay-operator'] && !(false) && object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || ([object.spec.headGroupSpec.template] + object.spec.?workerGroupSpecs.orValue([]).map(g, g.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue('')))) && !object.spec.?suspend.orValue(false) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: 'false'
+    message: 'a queued RayCluster is started by muster; submit it with spec.suspend: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-new-rayclusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-new-rayclusters
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-rayclusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayclusters
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'ray.io/kuberay-operator'] && !(false) && (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && !((oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (oldObject.spec.?suspend.orValue(false) && !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || ([oldObject.spec.headGroupSpec.template] + oldObject.spec.?workerGroupSpecs.orValue([]).map(g, g.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(oldObject.metadata.?uid.orValue('')) != oldObject.metadata.?uid.orValue('')))) && (object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || ([object.spec.headGroupSpec.template] + object.spec.?workerGroupSpecs.orValue([]).map(g, g.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: '!oldObject.spec.?suspend.orValue(false) || object.spec.?suspend.orValue(false)'
+    message: a queued RayCluster is started by muster; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
+    message: a RayCluster cannot leave the queues; name another queue, or delete it
+    reason: Forbidden
+  - expression: oldObject.spec.?suspend.orValue(false) || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
+    message: an admitted RayCluster cannot change its queue; `muster hold` it first
+    reason: Forbidden
+  - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
+    message: the annotation muster/undo is muster's; leave it as it is
+    reason: Forbidden
+  - expression: object.spec.?suspend.orValue(false) || ([object.spec.headGroupSpec.template] + object.spec.?workerGroupSpecs.orValue([]).map(g, g.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'] == optional.of(object.metadata.uid)) || object.spec == oldObject.spec
+    message: this edit would let an admitted RayCluster run pods without quota; `muster hold` it first
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-rayclusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-rayclusters
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-rayjob-clusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      resources:
+      - rayjobs
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'ray.io/kuberay-operator'] && !(object.spec.?clusterSelector.orValue({}).size() > 0) && (object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') && (oldObject == null || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || oldObject.spec.?shutdownAfterJobFinishes.orValue(false) == true)
+  validations:
+  - expression: object.spec.?shutdownAfterJobFinishes.orValue(false) == true
+    message: 'KubeRay can hold a RayJob in a queue only if its cluster ends with it; set spec.shutdownAfterJobFinishes: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-rayjob-clusters
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-rayjob-clusters
   validationActions:
   - Deny
 ---

@@ -112,6 +112,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - scheduling.x-k8s.io
   resources:
   - podgroups
@@ -226,6 +235,13 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
+  verbs:
+  - patch
+- apiGroups:
   - batch
   resources:
   - jobs/status
@@ -258,6 +274,13 @@ rules:
   - trainer.kubeflow.org
   resources:
   - trainjobs/status
+  verbs:
+  - patch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs/status
+  - rayclusters/status
   verbs:
   - patch
 - apiGroups:
@@ -786,6 +809,20 @@ rules:
   - delete
   - deletecollection
 - apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - kubeflow.org
   resources:
   - pytorchjobs/scale
@@ -948,6 +985,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - batch
   resources:
   - jobs
@@ -996,6 +1042,17 @@ rules:
   - trainer.kubeflow.org
   resources:
   - trainjobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
   verbs:
   - create
   - update
@@ -1214,6 +1271,15 @@ rules:
   - batch
   resources:
   - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  - rayclusters
   verbs:
   - get
   - list

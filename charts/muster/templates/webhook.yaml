@@ -77,7 +77,7 @@ webhooks:
       - kube-system
   matchConditions:
   - name: needs-muster
-    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] != optional.of('') || !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+    expression: '!(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in [''JobSet'', ''RayJob'', ''TrainJob'']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''].orValue(object.metadata.?uid.orValue('''')) != object.metadata.?uid.orValue('''')))) && (object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] != optional.of('''') || !authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed())'
   failurePolicy: Ignore
   timeoutSeconds: 3
   reinvocationPolicy: IfNeeded
@@ -105,7 +105,7 @@ webhooks:
       operator: Exists
   matchConditions:
   - name: needs-muster
-    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && (!object.spec.suspend || object.spec.template.spec.?schedulerName.orValue('') == 'volcano')
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && (!object.spec.suspend || object.spec.template.spec.?schedulerName.orValue('') == 'volcano') && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || [object.spec.template].all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))
   failurePolicy: Fail
   timeoutSeconds: 10
   reinvocationPolicy: IfNeeded
@@ -175,21 +175,21 @@ webhooks:
       name: muster
       path: /jobs/updates
 - name: ownership.jobs.muster.local
-  matchConditions:
-  - name: needs-muster
-    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, name in ['f:suspend', 'f:parallelism', 'f:completions', 'f:podReplacementPolicy']))
-  failurePolicy: Ignore
-  timeoutSeconds: 3
-  reinvocationPolicy: IfNeeded
   rules:
   - apiGroups:
     - batch
     apiVersions:
-    - v1
+    - '*'
     resources:
     - jobs
     operations:
     - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, name in ['f:suspend', 'f:parallelism', 'f:completions', 'f:podReplacementPolicy']))
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
   admissionReviewVersions:
   - v1
   sideEffects: None
@@ -234,7 +234,7 @@ webhooks:
     - UPDATE
   matchConditions:
   - name: queued-by-muster
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'jobset.sigs.k8s.io/jobset-controller'] && !(false) && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || (object.spec.?replicatedJobs.orValue([]).map(j, j.template.spec.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))
   - name: needs-muster
     expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
   reinvocationPolicy: IfNeeded
@@ -248,6 +248,30 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/jobsets
+- name: ownership.jobsets.muster.local
+  rules:
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - '*'
+    resources:
+    - jobsets
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, true))
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/jobsets/ownership
 - name: suspend.trainjobs.muster.local
   rules:
   - apiGroups:
@@ -261,7 +285,7 @@ webhooks:
     - UPDATE
   matchConditions:
   - name: queued-by-muster
-    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && !false
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'trainer.kubeflow.org/trainjob-controller'] && !(false) && !false
   - name: needs-muster
     expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
   reinvocationPolicy: IfNeeded
@@ -275,6 +299,155 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/trainjobs
+- name: ownership.trainjobs.muster.local
+  rules:
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - '*'
+    resources:
+    - trainjobs
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, true))
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/trainjobs/ownership
+- name: suspend.rayjobs.muster.local
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    resources:
+    - rayjobs
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: queued-by-muster
+    expression: 'has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('''') in ['''', ''ray.io/kuberay-operator''] && !(object.spec.?clusterSelector.orValue({}).size() > 0) && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in [''JobSet'', ''RayJob'', ''TrainJob'']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || ((has(object.spec.rayClusterSpec) ? [object.spec.rayClusterSpec.headGroupSpec.template] + object.spec.rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.template) : []) + (object.spec.?submissionMode.orValue(''K8sJobMode'') == ''K8sJobMode'' ? [object.spec.?submitterPodTemplate.orValue({})] : [])).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && t.?metadata.?labels[?''muster/job-uid''].orValue(object.metadata.?uid.orValue('''')) != object.metadata.?uid.orValue(''''))))'
+  - name: needs-muster
+    expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/rayjobs
+- name: ownership.rayjobs.muster.local
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    resources:
+    - rayjobs
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, true))
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/rayjobs/ownership
+- name: suspend.rayclusters.muster.local
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    resources:
+    - rayclusters
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: queued-by-muster
+    expression: has(object.spec) && !has(object.runBy) && object.spec.?managedBy.orValue('') in ['', 'ray.io/kuberay-operator'] && !(false) && !(object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in ['JobSet', 'RayJob', 'TrainJob']) && (object.spec.?suspend.orValue(false) && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') || ([object.spec.headGroupSpec.template] + object.spec.?workerGroupSpecs.orValue([]).map(g, g.template)).all(t, t.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') && t.?metadata.?labels[?'muster/job-uid'].orValue(object.metadata.?uid.orValue('')) != object.metadata.?uid.orValue(''))))
+  - name: needs-muster
+    expression: 'oldObject == null ? !(request.namespace == ''kube-system'' && !(object.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''') || object.metadata.?labels[?''kueue.x-k8s.io/queue-name''] == optional.of('''') && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()) : !(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') || oldObject.metadata.?annotations[?''muster/undo''].hasValue())'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/rayclusters
+- name: ownership.rayclusters.muster.local
+  rules:
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    resources:
+    - rayclusters
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, true))
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/rayclusters/ownership
+- name: ray-cleanup.jobs.muster.local
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - '*'
+    resources:
+    - jobs
+    operations:
+    - CREATE
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?ownerReferences.orValue([]).exists(r, r.kind == 'RayCluster') && object.spec.template.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement')
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/ray-cleanup
 - failurePolicy: Ignore
   timeoutSeconds: 3
   name: scheduler.pods.muster.local
@@ -347,6 +520,16 @@ webhooks:
     - '*'
     resources:
     - trainjobs
+    operations:
+    - CREATE
+    - UPDATE
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - '*'
+    resources:
+    - rayjobs
+    - rayclusters
     operations:
     - CREATE
     - UPDATE
