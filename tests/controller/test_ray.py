@@ -136,6 +136,7 @@ async def test_a_ray_cluster_grows_within_its_quota_and_outlasts_a_worker(
         pool["spec"]["workerGroupSpecs"][0]["template"]["spec"] |= on("other")
         await tenant.create(pool)
         before = uids(await kubelets.running("pool", 2))
+        await kubectl.workload("pool", lambda w: condition(w, "PodsReady"), "RayCluster")
         await scale("RayCluster", "pool", 4)
         assert before < uids(await until_placed(kubelets, "pool", 4, gated=1))
         await kubectl.patch("Node", "other", spec={"taints": [_OUT_OF_SERVICE]})

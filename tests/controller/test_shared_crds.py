@@ -25,6 +25,9 @@ async def test_a_job_set_is_handed_over_and_no_other_job_is_disturbed(muster, ku
     )
     await kubectl.client.apply(CRDS, key, theirs, manager="theirs")
     try:
+        await kubectl.until("JobSet", "set", lambda found: found["spec"].get("suspend"))
+        stopped = {"conditions": None, "replicatedJobsStatus": None}  # as its controller would say
+        await kubectl.patch("JobSet", "set", "status", status=stopped)
         gates = "spec.replicatedJobs.0.template.spec.template.spec.schedulingGates"
         await kubectl.until("JobSet", "set", lambda found: dig(found, gates))
         (left,) = await until(lambda: len(kubelets.pods) == 1 and [*kubelets.pods])

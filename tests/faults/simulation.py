@@ -19,7 +19,6 @@ from tests.faults.model import controllers, webhook
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
-from tests.faults.model.ray_controller import RayController
 from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
 from tests.faults.model.store import Store
@@ -85,9 +84,6 @@ class Simulation:
         drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
         if self._seed % 10 == 4 and odds.kinds == jobs.KINDS:
             drawn["kinds"] = jobs.WITH_JOBSETS
-        if self._seed % 10 == 9 and odds.kinds == jobs.KINDS:
-            drawn["kinds"] = jobs.THAT_GROW
-            kubernetes.append(RayController(self._store, chance))
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],

@@ -11,7 +11,15 @@ from muster.api.kueue import constants as kueue
 from muster.controller.state import discovery
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client, Page, Query
-from muster.kube.errors import ApiError, Forbidden, LostReply, MissingCrds, NotFound, UnmanagedKind
+from muster.kube.errors import (
+    ApiError,
+    Forbidden,
+    KubeError,
+    LostReply,
+    MissingCrds,
+    NotFound,
+    UnmanagedKind,
+)
 from muster.kube.resource import resource_of
 
 
@@ -63,7 +71,10 @@ async def jobs_of(
     """List the jobs of these kinds. A missing or forbidden kind is an error only if all are."""
     unmanaged = await discovery.unmanaged_kinds(client, frozenset(kinds))
     if unmanaged >= set(kinds):
-        raise UnmanagedKind(str(resource_of(kinds[0])))
+        name = str(resource_of(kinds[0]))
+        if kinds[0] in discovery.EXTERNAL:
+            raise KubeError(f"the cluster has no {name}; `muster jobs` lists the jobs that it has")
+        raise UnmanagedKind(name)
     kinds = [kind for kind in kinds if kind not in unmanaged]
     query = by_name(named) if named else None
     lists = (_list(client, kind, namespace, query, cached=cached) for kind in kinds)

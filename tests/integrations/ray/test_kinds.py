@@ -110,6 +110,11 @@ def test_how_a_ray_job_ends(state, of_ray, outcome):
     assert read(ray_job("r") | {"status": status}).progress().outcome is outcome
 
 
+def test_a_cluster_that_autoscales_returns_at_its_least():
+    grown = started(ray_cluster("r", 9, group={"minReplicas": 2}, enableInTreeAutoscaling=True))
+    assert read(merged(grown, read(grown).reset().body)).needs() == {"head": 1, "small": 2}
+
+
 def test_only_what_cannot_run_by_itself_is_a_part():
     whole = started(ray_job("r"))
     held = whole["spec"]["rayClusterSpec"]

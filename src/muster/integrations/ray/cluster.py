@@ -6,6 +6,7 @@ from msgspec import field
 
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.memo import per_version
+from muster.api.k8s.patch import Patch
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.pod_info import role_of
@@ -47,6 +48,14 @@ class RayCluster(RayKind, kw_only=True):
 
     def is_elastic(self) -> bool:
         return self.asks_to_be_elastic() or self.spec.get("enableInTreeAutoscaling") is True
+
+    def reset(self) -> Patch:
+        """Its work is lost, and the autoscaler may have asked for more than the queue can give."""
+        spec = self.as_written()
+        if spec.get("enableInTreeAutoscaling") and (groups := spec.get("workerGroupSpecs")):
+            least = [group | {"replicas": group.get("minReplicas", 0)} for group in groups]
+            spec = spec | {"workerGroupSpecs": least}
+        return self._with(spec, None)
 
     def has_independent_pods(self) -> bool:
         return True
