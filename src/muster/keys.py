@@ -324,7 +324,9 @@ JOB_UID = _define(
     " `--cascade=orphan`.",
     "label",
 )
-RANK = _define("rank", "a managed job's pod", "Its index within its role, from 0.")
+RANK = _define(
+    "rank", "a managed job's pod", "Its index within its role, from 0. In a JobSet, a label too."
+)
 KEPT_BYTES = _define("kept-bytes", "a KeptLog", "The length of its `data`.")
 ATTEMPT = _define("attempt", "a job's pod", "The attempt for which it was started.")
 NODE = _define("node", "a job's pod", "The node that it is pinned to, if any.")

@@ -15,7 +15,10 @@ def claim_policy(name, when_deleted):
 async def test_steps_run_in_turn_and_only_the_programs_faults_are_counted(
     muster, kubectl, kubelets
 ):
-    steps = replicated("fetch"), replicated("train", 2, 2, after={"fetch": "Complete"})
+    steps = (
+        replicated("fetch", activeDeadlineSeconds=3600),
+        replicated("train", 2, 2, after={"fetch": "Complete"}),
+    )
     await kubectl.create(
         *manifests.queue(cpu=5),
         jobset("set", *steps, queue="team", suspend=True, failurePolicy={"maxRestarts": 1}),
@@ -93,6 +96,7 @@ async def test_suspend_holds_it_and_a_retained_claim_serves_the_next_of_its_name
     disks = manifests.manifest("storage.k8s.io/v1", "StorageClass", "disks", provisioner="none")
     await kubectl.create(disks, manifest | {"spec": manifest["spec"] | {"suspend": True}})
     await kubectl.waits("set", "Held", "JobSet")
+    assert "its spec.suspend is true" in await muster.command("why", "set", "-n", kubectl.namespace)
     await kubectl.until(
         "JobSet", "set", lambda s: condition(s, "Suspended") == ("True", "SuspendedJobs")
     )

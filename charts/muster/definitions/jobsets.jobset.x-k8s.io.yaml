@@ -483,7 +483,6 @@ spec:
                             activeDeadlineSeconds:
                               type: integer
                               minimum: 0
-                              maximum: 9223372036854775807
                             podFailurePolicy:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -1215,7 +1214,6 @@ spec:
                             activeDeadlineSeconds:
                               type: integer
                               minimum: 0
-                              maximum: 9223372036854775807
                             podFailurePolicy:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true

@@ -38,7 +38,7 @@ from muster.view.names import handle, queue_label
 # Two more values of `JobView.wait`, for a job that has no `WaitCode` from a controller yet.
 PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
-SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
+SUSPENDED = "on hold because its {} is true; set that to false"
 VIEW_FAILED = "muster met a fault of its own in showing it"
 _PERMANENT_WAITS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
@@ -266,8 +266,8 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
     if state and state.phase is Phase.ENDING:
         return _Status(State.STOPPING, state.message)
     if job.paused() and not (workload and workload.status.admission):
-        if state:
-            return _Status(State.HELD, SUSPENDED, WaitCode.HELD.value)
+        if isinstance(job, ManagedJob):
+            return _Status(State.HELD, SUSPENDED.format(job.SUSPEND_FIELD), WaitCode.HELD.value)
         if not workload or workload.spec.active:
             return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:

@@ -162,13 +162,13 @@ async def _await_workload(tracked: TrackedJob) -> Workload:
 
 async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> str:
     """Returns what to say after the job's name."""
-    suspended = isinstance(job, ManagedJob) and job.paused()
+    suspended = isinstance(job, ManagedJob) and job.paused() and SUSPENDED.format(job.SUSPEND_FIELD)
     if workload.spec.active == active:
-        state = f"is {SUSPENDED}" if suspended else "is not on hold"
+        state = f"is {suspended}" if suspended else "is not on hold"
         return state if active else "is already on hold"
     patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
     await client.patch(resource_of(Workload), key_of(workload), patch)
     if active:
-        return f"is still {SUSPENDED}" if suspended else "is back in line"
+        return f"is still {suspended}" if suspended else "is back in line"
     stopping = ", and its pods are being stopped" if workload.status.admission else ""
     return f"is on hold{stopping}; `muster resume` puts it back in line"

@@ -61,7 +61,7 @@ class JobSpec(Model):
     completions: Count | None = None
     completion_mode: Literal["Indexed", "NonIndexed"] = "Indexed"
     backoff_limit: Count | None = None
-    active_deadline_seconds: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+    active_deadline_seconds: Annotated[int, Meta(ge=0)] | None = None
     pod_failure_policy: PodFailurePolicy | None = None
     pod_replacement_policy: str = ""  # a pod is replaced only once it is gone, whatever this says
 

@@ -56,6 +56,7 @@ class TrainingJob(ManagedJob, kw_only=True):
     )
     ROLE_SCHEMA: ClassVar[RoleSchema]
     VOLCANO_QUEUE_FIELD = ("spec", "runPolicy", "schedulingPolicy", "queue")
+    SUSPEND_FIELD = "spec.runPolicy.suspend"
     CONTAINER: ClassVar[str]
     PORT: ClassVar[Port]
     RESTART_POLICY: ClassVar[RestartPolicy] = "Never"

@@ -60,6 +60,7 @@ class ManagedJob(GenericJob, kw_only=True):
 
     POD_CONTROL = PodControl.MANAGED
     DISCOVERED_ROLE: ClassVar[str] = ""  # the role whose running pods `discovery` lists
+    SUSPEND_FIELD: ClassVar[str] = "spec.suspend"  # the one that `paused` goes by
 
     status: ManagedStatus = msgspec.field(default_factory=ManagedStatus)
 
