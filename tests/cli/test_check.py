@@ -15,6 +15,7 @@ from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
+from tests.support.pods import member, pod
 from tests.support.process import MUSTER
 from tests.support.scheduler_groups import pod_group
 from tests.support.training import pytorch_job
@@ -121,6 +122,9 @@ def cron_job(inner, **labels):
         (pytorch_job() | {"kind": "PytorchJob"}, "error", "write PyTorchJob", "kind"),
         (command("Explode", "a"), "error", "write one of", "action"),
         (pod_group("a", networkTopology={}), "warning", "not act", "networkTopology"),
+        (member("a", 0, 2), "warning", "only 1 of the 2 pods", "total-count"),
+        (member("a", 0, "x"), "error", "whole number", ""),
+        (pod("a", annotations={f"{KUEUE}/pod-grup": "a"}), "warning", "not act", "pod-grup"),
         (kueue("LocalQueue", "a"), "error", "clusterQueue is missing", ""),
         (CONFIGURATION | {"waitForPodsReady": {"timeout": "x"}}, "error", "'x'", "timeout"),
         (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),
@@ -172,6 +176,7 @@ def test_no_value_in_any_field_makes_it_crash():
     for body in copy.deepcopy(
         [
             cluster_queue(),
+            member("a", 0, 1),
             job("a"),
             cron_job(job("a")),
             vcjob("a"),

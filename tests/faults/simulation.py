@@ -12,9 +12,10 @@ from unittest import mock
 from muster.controller import config as controller_config
 from muster.controller.pods import dependents
 from muster.controller.state.shape_answers import MAX_AGE
+from muster.integrations.composed.finalizers import AWAIT_REPLACEMENT
 from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
-from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds
+from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds, is_deleting
 from tests.faults.model import controllers, webhook
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
@@ -23,6 +24,7 @@ from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
 from tests.faults.model.store import Store
 from tests.faults.scenario import cluster_faults, jobs
+from tests.faults.scenario.pod_groups import PodOwner
 from tests.faults.scenario.scenario import Scenario
 from tests.support.kubectl import dig
 
@@ -104,11 +106,16 @@ class Simulation:
             self._loop.call_later(chance.uniform(0, SPAN), self._pause, chance.choice(kubernetes))
         self._loop.call_later(SPAN, fault_rates.__init__)
         chosen = chance.choices(odds.cluster_faults, k=chance.randint(1, 4))
+        if self._seed % 3 == 2:
+            for n in range(1 + self._seed % 4):
+                self._start(PodOwner(scenario, random.Random(f"{self._seed} {n}"), f"p{n}").run())
         await scenario.run(chance.choice(odds.job_counts), chance.randint(0, 5), TICKS, chosen)
         await self._until_quiet(max(self._loop.time(), SPAN + QUIET))
         if any(not holds(each, "Finished") for each in self._store.all("Workload")):
             # What muster has learnt of a pod's size, from a dry run or a real pod, lasts a while.
             await self._until_quiet(max(site.changes_at + 2 * MAX_AGE, self._last[0]))
+        if any(map(is_deleting, self._store.all("Pod"))):
+            await self._until_quiet(self._last[0] + AWAIT_REPLACEMENT)
         at_rest(self._checker.snapshot, site.expected())
         self.tally += sum((replica.tally for replica in replicas), scenario.tally)
 

@@ -173,6 +173,8 @@ class WaitingPods:
         return True
 
     def _fits_resource_quota(self):
+        if self._job["kind"] == "Pod":  # it was counted as it was created
+            return True
         namespace = self._workload["metadata"]["namespace"]
         beside = [pod for pod in self._cluster.pods if pod["metadata"]["namespace"] == namespace]
         return all(

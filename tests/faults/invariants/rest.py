@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.faults.invariants import quota, sweeps
+from tests.faults.invariants import pod_groups, quota, sweeps
 from tests.faults.invariants.reasons import Cluster, WaitingPods, is_true
 from tests.faults.invariants.snapshot import (
     TRACKING,
@@ -34,7 +34,9 @@ def at_rest(snapshot, sidecars=([],)):
     for job in snapshot.jobs.values():
         _check_job(cluster, job)
     for workload in snapshot.all("Workload"):
-        _check_workload(cluster, workload)
+        if not pod_groups.is_of_pods(workload):
+            _check_workload(cluster, workload)
+    pod_groups.check(cluster)
     for queue in snapshot.all("ClusterQueue"):
         _check_queue(cluster, queue)
     for pod in cluster.pods:
@@ -45,7 +47,8 @@ def at_rest(snapshot, sidecars=([],)):
     for pod in snapshot.all("Pod"):
         # Kubernetes keeps its own finalizer until a kubelet has said how the pod ended.
         awaits_kubelet = pod["metadata"].get("finalizers") == [TRACKING] and not has_ended(pod)
-        if pod["metadata"].get("finalizers") and not (is_live(pod) or awaits_kubelet):
+        is_kept = pod["metadata"].get("finalizers") and not (is_live(pod) or awaits_kubelet)
+        if is_kept and not pod_groups.keeps_a_record(snapshot, pod):
             raise Violation(Invariant.NEVER_LEAKS, pod, "keeps its finalizer, though it has ended")
     for command in snapshot.all("Command"):
         raise Violation(Invariant.NEVER_STUCK, command, "is never carried out")

@@ -12,6 +12,7 @@ QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
 KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
 TRACKING = "batch.kubernetes.io/job-tracking"
+MANAGED, ADMISSION_GATE = "kueue.x-k8s.io/managed", "kueue.x-k8s.io/admission"
 # What a scenario leaves on a pod, for the checker to read:
 SIDECAR = "sidecar"  # the name of a container that every dry run has shown
 UNFORESEEN_SIDECAR = "unforeseen-sidecar"
@@ -78,7 +79,8 @@ def job_uid(stored):
     meta = stored["metadata"]
     labels = meta.get("labels") or {}
     label = labels.get("muster/job-uid") or labels.get("kueue.x-k8s.io/job-uid")
-    return dig(meta, "ownerReferences.0.uid") if meta.get("ownerReferences") else label
+    owner = next(iter(meta.get("ownerReferences") or ()), None)
+    return owner["uid"] if owner and not (label and owner["kind"] == "Pod") else label
 
 
 def is_batch(job):

@@ -63,7 +63,7 @@ class GarbageCollector(Controller):
         for each in self._owned(uid):
             if "orphan" in finalizers:
                 self._store.patch(*self._where[each], {"metadata": {"ownerReferences": None}})
-            else:
+            elif not self._has_another_owner(each, uid):
                 self._store.delete(*self._where[each])
         left = map(self._find, self._owned(uid))
         if owner and not any(dig(d, "metadata.ownerReferences.0.blockOwnerDeletion") for d in left):
@@ -71,6 +71,10 @@ class GarbageCollector(Controller):
 
     def _find(self, uid):
         return self._store.get(*self._where[uid]) if uid in self._where else None
+
+    def _has_another_owner(self, uid, gone):
+        owners = self._find(uid)["metadata"]["ownerReferences"]
+        return any(each["uid"] != gone and self._find(each["uid"]) for each in owners)
 
     def _owned(self, uid):
         return [d for d in self._dependents[uid] if dig(self._find(d), "metadata.ownerReferences")]

@@ -19,7 +19,7 @@ from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, T
 
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 # Muster's own, and those that a pod gets which is queued in its own right, as under Kueue.
-_OUR_GATES = (keys.GATE, "kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology")
+OUR_GATES = (keys.GATE, "kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology")
 JOBSET_UID = "jobset.sigs.k8s.io/jobset-uid"
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -108,11 +108,11 @@ class PodSpec(Model):
     @property
     def is_gated(self) -> bool:
         """Whether it has muster's gate."""
-        return any(gate.name in _OUR_GATES for gate in self.scheduling_gates)
+        return any(gate.name in OUR_GATES for gate in self.scheduling_gates)
 
     @property
     def other_gates(self) -> list[str]:
-        return [gate.name for gate in self.scheduling_gates if gate.name not in _OUR_GATES]
+        return [gate.name for gate in self.scheduling_gates if gate.name not in OUR_GATES]
 
     @property
     def claim_names(self) -> list[str]:

@@ -10,13 +10,14 @@ from muster.api.documents import BadDocument, LineIndex, Path, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
-from muster.cli.check import labels, validation
+from muster.cli.check import labels, pods, validation
 from muster.cli.check.findings import Diagnostic, Finding, path_of, title
 from muster.cli.check.references import Sources
 from muster.cli.submit.manifest import header_error
 from muster.controller import config as controller_config
 from muster.controller.config import KUEUES_GROUP
 from muster.integrations.batch import job as batch
+from muster.integrations.composed.job import ComposedJob
 from muster.integrations.registry import DEFINED_KINDS, JOB_KIND_BY_NAME
 from muster.migration.plan.dependencies import Scope, dependencies
 
@@ -38,7 +39,9 @@ class File:
         except BadDocument as error:
             self._documents = []
             self._errors.append(Finding("error", error.problem, source, error.line))
-        self._manifests = [_Manifest(document.body) for document in self._documents]
+        bodies = [document.body for document in self._documents]
+        jobs = pods.composed_jobs(bodies)
+        self._manifests = [_Manifest(body, jobs.get(n)) for n, body in enumerate(bodies)]
         self.objects = [each.stored for each in self._manifests if each.stored]
         self.known = [each.is_known for each in self._manifests]  # whether muster knows its kind
         self.is_empty = not (self._documents or self._errors)
@@ -63,11 +66,14 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
 class _Manifest:
     """One document, with what the API server would say of it and what it would store."""
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, composed: ComposedJob | None = None) -> None:
         self.stored: Object | None = None
         self._template_path: Path = ()  # where `stored` is in a CronJob
         group = str(body.get("apiVersion")).rpartition("/")[0]
-        self._api_errors = list(self._validate(body, group))
+        if composed and not header_error(body):  # it is a Pod of that job
+            self.stored, self._api_errors = composed, list(pods.miscounted(composed))
+        else:
+            self._api_errors = list(self._validate(body, group))
         is_ours = (group, str(body.get("kind"))) in _KINDS or group == KUEUES_GROUP
         self.is_known = is_ours or self.stored is not None
         if not header_error(body) and not _wrong_case(body):

@@ -91,7 +91,7 @@ class ActionWriter:
     def _workload_key(self, job: GenericJob) -> Key:
         """A group's Workload has the group's name, which its user may have used before."""
         key = Key(job.metadata.namespace, job.workload_name())
-        is_taken = not job.is_stored() and self._informers.workloads.get(*key)
+        is_taken = not job.is_stored() and self._informers.workloads.get(*key) is not None
         is_taken = is_taken or key.name == job.prebuilt_workload()  # somebody else creates that
         return key._replace(name=f"{key.name[:240]}-{job.metadata.uid[-5:]}") if is_taken else key
 

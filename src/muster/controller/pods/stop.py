@@ -38,7 +38,11 @@ class PodStopper:
         else:
             pods = [pod for pod in pods if not pod.spec.is_gated]
             evicted = workload and true_condition(workload.status.conditions, "Evicted")
-            why = (f"WorkloadEvictedDueTo{evicted.reason}", evicted.message) if evicted else None
+            why = (
+                (f"WorkloadEvictedDueTo{evicted.reason}", evicted.message or "")
+                if evicted
+                else None
+            )
             stop = partial(
                 self._stop, *(why or ("NotAdmitted", "Its job has to give back its room"))
             )

@@ -63,7 +63,7 @@ class Composer:
     def flush(self) -> None:
         """Call this once the informers have synced. Until then, nothing is composed."""
         for pod in list(self._pods.values()):
-            if pod.membership is None and (amended := self._amend(pod)) is not pod:
+            if keys.JOB_UID in pod.metadata.labels and (amended := self._amend(pod)) != pod:
                 self._pods.put(key_of(pod), amended)
         for key in list(self._marked):
             self._compose(key)
@@ -79,7 +79,8 @@ class Composer:
             pod = joined(pod, job.metadata.uid)
         # A tenant can write any label, and must not add a pod to another namespace's job by it.
         named = self._workloads_by_job.first(pod.metadata.labels.get(keys.JOB_UID))
-        if named and named.metadata.namespace != pod.metadata.namespace and not pod.membership:
+        is_abroad = named and named.metadata.namespace != pod.metadata.namespace
+        if named and is_abroad and pod.job_uid == named.job_uid:
             return replace(pod, membership=Membership(pod.metadata.uid, role_of(pod)))
         return pod
 
@@ -108,7 +109,7 @@ class Composer:
             asyncio.get_running_loop().call_later(delay, self._compose, key)
         job = self._job(key)
         uids = self._marked.setdefault(key, set())
-        uids.update(filter(None, (uid, job and job.metadata.uid)))
+        uids.update(filter(None, (uid, job.metadata.uid if job else None)))
         self._marked_jobs.update(dict.fromkeys(uids, key))
 
     def _compose(self, key: JobKey) -> None:

@@ -14,15 +14,19 @@ AWAIT_REPLACEMENT = 300.0  # seconds for which a deleted pod keeps its group in 
 
 
 def release_times(job: ComposedJob) -> Iterator[tuple[float, Pod]]:
-    """For the pods of a job that has not finished. One that has succeeded counts until then."""
+    """For the pods of a job that has not finished."""
     heads = job.headcount()
     vacant = heads.counts - Counter(map(role_of, heads.members))
+    last_loss = max((seconds(pod.metadata.deletion_timestamp) for pod in job.pods), default=0.0)
     for pod in reversed(job.pods):
         meta = pod.metadata
         if pod.spec.is_gated or not job.keeps_pods():
             yield (0.0 if meta.deleting or pod.ended else math.inf), pod
-        elif pod.live or has_succeeded(pod):
+        elif pod.live:
             yield math.inf, pod
+        elif has_succeeded(pod):  # it counts for as long as its group may go on
+            is_given_up = meta.deleting and job.wait_reason()
+            yield (last_loss + AWAIT_REPLACEMENT if is_given_up else math.inf), pod
         elif vacant[role_of(pod)] <= 0:  # it has been replaced
             yield 0.0, pod
         else:

@@ -156,8 +156,9 @@ class ComposedJob(GenericJob, kw_only=True):
         return self.queue_label() or grants.volcano_queue(self.metadata.annotations)
 
     def wait_reason(self) -> WaitReason | None:
-        present, needed = len(self.headcount().members), self.minimum()
-        if self.is_admitted() or present >= (1 if self.admits_early() else needed):
+        members, needed = self.headcount().members, self.minimum()
+        present, can_begin = len(members), self.admits_early() and any(p.live for p in members)
+        if self.is_admitted() or present >= needed or can_begin:
             return None
         return reasons.incomplete(present, needed)
 

@@ -26,6 +26,9 @@ class SinglePod(ComposedJob):
     def is_cancelled(self) -> bool:
         return self.pods[0].metadata.deleting
 
+    def stated_time(self) -> float | None:
+        return self.pods[0].spec.active_deadline_seconds
+
     def is_irreplaceable(self) -> bool:
         return True
 

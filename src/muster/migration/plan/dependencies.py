@@ -5,13 +5,14 @@ kind. The same rules judge a file and a cluster.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
 from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
+from muster.api.k8s.pod import OUR_GATES
 from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
 from muster.integrations.integration import Incumbent
@@ -125,12 +126,14 @@ class _Search(NamedTuple):
 
     def _of_field(self, key: str, value: Any, path: Path) -> Iterator[Dependency]:
         holder = str(path[-2]) if len(path) > 1 else ""
+        if key == kueue.QUEUE and self._is_on_pods(path):
+            return
         if key in _QUEUE_LABELS and holder.lower().endswith("labels"):
             # No controller reads a CronJob's own labels, nor passes them on.
             if value and not self.queued and (self.kind, path[0]) != ("CronJob", "metadata"):
-                yield Dependency(_QUEUE_LABELS[key], path, self._unqueued(key, path))
+                yield Dependency(_QUEUE_LABELS[key], path, self._unqueued(key))
         elif key == "schedulingGates" and isinstance(value, list):
-            yield from _gates(value, path)
+            yield from _gates(value, path, () if self.queued else OUR_GATES)
         elif isinstance(value, str) and _SCHEDULER_FIELD.search(key):
             if value in self.scope.schedulers:
                 yield self._unbound(f"{key} is {value!r}", path)
@@ -139,9 +142,11 @@ class _Search(NamedTuple):
                 if flag[1] in self.scope.schedulers:
                     yield self._unbound(f"its {key} name the scheduler {flag[1]!r}", path)
 
-    def _unqueued(self, label: str, path: Path) -> str:
-        if self.kind in ("Job", "CronJob") and len(path) > 3:
-            return f"muster queues no pods by their label {label}; give the Job {kueue.QUEUE}"
+    def _is_on_pods(self, path: Path) -> bool:
+        """Whether pods get this label, and so are queued by the pod webhook."""
+        return self.kind == "Pod" or path[-4:-1] == ("template", "metadata", "labels")
+
+    def _unqueued(self, label: str) -> str:
         return (
             f"it has the label {label}, and muster queues no {self.kind}; remove the label, or make"
             " this a job"
@@ -158,11 +163,11 @@ class _Search(NamedTuple):
         return isinstance(image, str) and any(is_image_of(each.images, image) for each in replaced)
 
 
-def _gates(gates: list[Any], path: Path) -> Iterator[Dependency]:
+def _gates(gates: list[Any], path: Path, opened: Container[str]) -> Iterator[Dependency]:
     for index, gate in enumerate(gates):
         name = str(gate.get("name")) if isinstance(gate, dict) else ""
         for incumbent in (KUEUE, VOLCANO):
-            if incumbent.has(name.partition("/")[0]):
+            if incumbent.has(name.partition("/")[0]) and name not in opened:
                 text = f"nothing would take the scheduling gate {name} off its pods; remove it"
                 yield Dependency(incumbent, (*path, index), text)
 
