@@ -268,6 +268,8 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
     if job.paused() and not (workload and workload.status.admission):
         if isinstance(job, ManagedJob):
             return _Status(State.HELD, SUSPENDED.format(job.SUSPEND_FIELD), WaitCode.HELD.value)
+        if own := job.wait_reason():
+            return _Status(State.HELD, own.text, own.code.value)
         if not workload or workload.spec.active:
             return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
