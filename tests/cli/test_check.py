@@ -18,6 +18,7 @@ from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, man
 from tests.support.pods import member, pod
 from tests.support.process import MUSTER
 from tests.support.scheduler_groups import pod_group
+from tests.support.serving import deployment, stateful_set
 from tests.support.training import pytorch_job
 from tests.support.volcano import command, task, vcjob
 
@@ -130,7 +131,9 @@ def cron_job(inner, **labels):
         (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),
         (kueue("Topology", "racks"), "error", "does not serve", "kind"),
         (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
-        (manifest("apps/v1", "Deployment", "a", labels={QUEUE: "a"}), "error", "no Depl", QUEUE),
+        (manifest("apps/v1", "DaemonSet", "a", labels={QUEUE: "a"}), "error", "no Daemon", QUEUE),
+        (deployment("a", queue=None, priority="high"), "warning", "names no queue", "priority"),
+        (stateful_set("a", 10**6), "error", "replicas", ""),
         (manifests.flavor("Big"), "error", "lower-case", "metadata.name"),
         ({"kind": "Job"}, "error", "no apiVersion", ""),
         ({"replicaCount": 2}, "warning", "no Kubernetes object", ""),

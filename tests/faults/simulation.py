@@ -26,6 +26,8 @@ from tests.faults.model.store import Store
 from tests.faults.scenario import cluster_faults, jobs
 from tests.faults.scenario.pod_groups import PodOwner
 from tests.faults.scenario.scenario import Scenario
+from tests.faults.scenario.stateful_sets import serve
+from tests.faults.model.stateful_sets import StatefulSetController
 from tests.support.kubectl import dig
 
 TICK, TICKS = 10, 4
@@ -109,6 +111,9 @@ class Simulation:
         if self._seed % 3 == 2:
             for n in range(1 + self._seed % 4):
                 self._start(PodOwner(scenario, random.Random(f"{self._seed} {n}"), f"p{n}").run())
+        if self._seed % 10 == 1:
+            StatefulSetController(self._store, own := random.Random(f"{self._seed} set"))
+            self._start(serve(scenario, own))
         await scenario.run(chance.choice(odds.job_counts), chance.randint(0, 5), TICKS, chosen)
         await self._until_quiet(max(self._loop.time(), SPAN + QUIET))
         if any(not holds(each, "Finished") for each in self._store.all("Workload")):

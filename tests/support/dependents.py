@@ -44,12 +44,13 @@ FOUND = [
     custom("topology.volcano.sh/v1alpha1", "HyperNode", "rack"),
     custom(f"{KUEUE}/v1beta2", "Topology", "racks"),
     custom("kubeflow.org/v1", "MXJob", "mx"),
-    apps("Deployment", "labelled", QUEUED),
+    apps("DaemonSet", "labelled", QUEUED),
     manifests.job("gated", pod=GATED),
-    custom("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "serving", QUEUED, replicas=0),
     custom("example.com/v1", "Novelty", "new", podMetadata={"labels": QUEUED}),
 ]
 SPARED = [
+    apps("Deployment", "labelled", QUEUED),
+    custom("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "serving", QUEUED, replicas=0),
     custom("trainer.kubeflow.org/v1", "TrainingRuntime", "torch", podGroupPolicy={"volcano": {}}),
     custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", batchScheduler="volcano"),
     custom("ray.io/v1", "RayCluster", "ray", {"ray.io/scheduler-name": "volcano"}),

@@ -49,11 +49,19 @@ def misplaced(stored: Object) -> Iterator[Diagnostic]:
 
 
 def on_unsupported_kind(body: Json) -> Iterator[Diagnostic]:
-    """For an object of any other kind, such as a Deployment with a queue's label."""
+    """For an object of any other kind, such as a DaemonSet with a queue's label."""
+    return _without_effect(body, f"it queues no {body['kind']}")
+
+
+def on_unqueued_parent(body: Json) -> Iterator[Diagnostic]:
+    return _without_effect(body, f"this {body['kind']} names no queue in the label {kueue.QUEUE}")
+
+
+def _without_effect(body: Json, why: str) -> Iterator[Diagnostic]:
     for key_type in ("label", "annotation"):
         for key in body["metadata"].get(f"{key_type}s") or ():
             if key in _KNOWN_KEYS or any(prefix in key for prefix in _INCUMBENT_PREFIXES):
-                text = f"muster does not act on the {key_type} {key}: it queues no {body['kind']}"
+                text = f"muster does not act on the {key_type} {key}: {why}"
                 yield Diagnostic("warning", text, ("metadata", f"{key_type}s", key))
 
 

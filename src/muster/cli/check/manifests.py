@@ -10,7 +10,7 @@ from muster.api.documents import BadDocument, LineIndex, Path, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
-from muster.cli.check import labels, pods, validation
+from muster.cli.check import labels, parents, pods, validation
 from muster.cli.check.findings import Diagnostic, Finding, path_of, title
 from muster.cli.check.references import Sources
 from muster.cli.submit.manifest import header_error
@@ -18,7 +18,7 @@ from muster.controller import config as controller_config
 from muster.controller.config import KUEUES_GROUP
 from muster.integrations.batch import job as batch
 from muster.integrations.composed.job import ComposedJob
-from muster.integrations.registry import DEFINED_KINDS, JOB_KIND_BY_NAME
+from muster.integrations.registry import DEFINED_KINDS, JOB_KIND_BY_NAME, LABELLED_PARENTS
 from muster.migration.plan.dependencies import Scope, dependencies
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
@@ -120,6 +120,14 @@ class _Manifest:
                 yield diagnostic._replace(
                     text=f"{diagnostic.text}; move it to spec.jobTemplate.metadata"
                 )
+        else:
+            yield from self._read_other_kind(body)
+
+    def _read_other_kind(self, body: Json) -> Iterator[Diagnostic]:
+        if job := parents.composed_job(body):
+            self.stored = job
+        elif (body["apiVersion"], body["kind"]) in LABELLED_PARENTS:
+            yield from labels.on_unqueued_parent(body)
         else:
             yield from labels.on_unsupported_kind(body)
 

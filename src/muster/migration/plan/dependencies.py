@@ -17,7 +17,7 @@ from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import ALL_KINDS, INCUMBENTS
+from muster.integrations.registry import ALL_KINDS, INCUMBENTS, LABELLED_PARENTS
 from muster.integrations.scheduler_groups.volcano import SCHEDULER, STRANDED
 from muster.integrations.volcano.integration import VOLCANO
 from muster.integrations.workload.integration import KUEUE
@@ -34,6 +34,7 @@ WORKLOAD_KINDS = {
     "Job": ("batch/v1", "jobs"),
     "CronJob": ("batch/v1", "cronjobs"),
 }
+_PARENTS = {kind for _, kind in LABELLED_PARENTS}
 _DEFINED = {(kind.group(), kind.KIND): kind for kind in ALL_KINDS}
 # Not every group under k8s.io is built in: Spark's is not.
 _BUILT_IN = re.compile(
@@ -144,7 +145,8 @@ class _Search(NamedTuple):
 
     def _is_on_pods(self, path: Path) -> bool:
         """Whether pods get this label, and so are queued by the pod webhook."""
-        return self.kind == "Pod" or path[-4:-1] == ("template", "metadata", "labels")
+        is_passed_on = self.kind in _PARENTS and path[:-1] == ("metadata", "labels")
+        return is_passed_on or self.kind == "Pod" or path[-4:-1] == ("template", "metadata", "labels")
 
     def _unqueued(self, label: str) -> str:
         return (
