@@ -22,12 +22,12 @@ from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
 from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
+from tests.faults.model.stateful_sets import StatefulSetController
 from tests.faults.model.store import Store
 from tests.faults.scenario import cluster_faults, jobs
 from tests.faults.scenario.pod_groups import PodOwner
 from tests.faults.scenario.scenario import Scenario
 from tests.faults.scenario.stateful_sets import serve
-from tests.faults.model.stateful_sets import StatefulSetController
 from tests.support.kubectl import dig
 
 TICK, TICKS = 10, 4

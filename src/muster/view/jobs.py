@@ -265,13 +265,8 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
     state = job.state() if isinstance(job, ManagedJob) else None
     if state and state.phase is Phase.ENDING:
         return _Status(State.STOPPING, state.message)
-    if job.paused() and not (workload and workload.status.admission):
-        if isinstance(job, ManagedJob):
-            return _Status(State.HELD, SUSPENDED.format(job.SUSPEND_FIELD), WaitCode.HELD.value)
-        if own := job.wait_reason():
-            return _Status(State.HELD, own.text, own.code.value)
-        if not workload or workload.spec.active:
-            return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
+    if paused := _paused_status(job, workload):
+        return paused
     if workload and not workload.status.admission:
         return (
             _AWAITING_CONTROLLER if _is_just_ungated(job, workload) else _pending_status(workload)
@@ -292,6 +287,18 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
         return _Status(State.STARTING, workload.status.muster.reason, WaitCode.NEW_NODES.value)
     begun = any(pod.status.phase != "Pending" for pod in pods)
     return _Status(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
+
+
+def _paused_status(job: GenericJob, workload: Workload | None) -> _Status | None:
+    if not job.paused() or (workload and workload.status.admission):
+        return None
+    if isinstance(job, ManagedJob):
+        return _Status(State.HELD, SUSPENDED.format(job.SUSPEND_FIELD), WaitCode.HELD.value)
+    if own := job.wait_reason():
+        return _Status(State.HELD, own.text, own.code.value)
+    if not workload or workload.spec.active:
+        return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
+    return None
 
 
 _AWAITING_CONTROLLER = _Status(State.WAITING, "waiting for the controller to get to it", PENDING)

@@ -146,7 +146,9 @@ class _Search(NamedTuple):
     def _is_on_pods(self, path: Path) -> bool:
         """Whether pods get this label, and so are queued by the pod webhook."""
         is_passed_on = self.kind in _PARENTS and path[:-1] == ("metadata", "labels")
-        return is_passed_on or self.kind == "Pod" or path[-4:-1] == ("template", "metadata", "labels")
+        return (
+            is_passed_on or self.kind == "Pod" or path[-4:-1] == ("template", "metadata", "labels")
+        )
 
     def _unqueued(self, label: str) -> str:
         return (
