@@ -100,7 +100,9 @@ class Placed:
             template, written = await self._template(name), _manifest(name)["spec"]["template"]
             placement = ("affinity", "nodeSelector", "tolerations", "schedulingGates")
             assert {k: template[k] for k in placement if k in template} == GATE | {
-                "affinity": written["spec"]["affinity"]
+                "affinity": written["spec"]["affinity"],
+                "nodeSelector": POOL,
+                "tolerations": [TAINT],
             }
         for name in ("gang", "torch"):
             await self._finish(name)
