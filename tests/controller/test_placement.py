@@ -27,11 +27,7 @@ from tests.support.volcano import task, vcjob
 from tests.support.waiting import until
 
 ZONE = "topology.kubernetes.io/zone"
-GPUS = [
-    flavor(),
-    cluster_queue(exclusive=False, resourceGroups=[group(any={GPU: 99})]),
-    local_queue(),
-]
+GPUS = queue(exclusive=False, resourceGroups=[group(any={GPU: 99})])
 
 
 def gpu_nodes(*sizes):

@@ -26,6 +26,7 @@ from tests.support.manifests import (
     queue,
     template,
 )
+from tests.support.training import pytorch_job
 from tests.support.waiting import until
 
 DRY_RUN = {"dryRun": "All"}
@@ -170,6 +171,32 @@ async def test_a_forged_pod_cannot_be_larger_than_its_jobs_quota(muster, kubectl
     await kubectl.workload("small", lambda w: condition(w, "Evicted"))
     await kubelets.gone("small")
     assert gates_of(await kubectl.get("Pod", "large")) == [JOBS_GATE]
+
+
+async def test_the_webhook_is_not_asked_about_pods_that_cannot_concern_it(
+    muster, kubectl, kubelets
+):
+    async def calls():
+        lines = (await kubectl.run("get", "--raw", "/metrics")).splitlines()
+        counts = (line for line in lines if line.startswith("apiserver_admission_webhook_request"))
+        return sum(int(line.split()[-1]) for line in counts if ".pods.muster.local" in line)
+
+    await kubectl.create(node("gpus", {GPU: 8}), *queue(resourceGroups=[group(any={GPU: 8})]))
+    before = await calls()
+    labelled = template(requests=ONE_GPU) | {"metadata": {"labels": {QUEUE: "team"}}}
+    await kubectl.create(
+        job("batch", template=labelled),
+        job("bound", requests=ONE_GPU, pod={"nodeName": "gpus"}),
+        pytorch_job("torch", {"Worker": 1}, template=labelled),
+        replicated("DaemonSet", "daemons", nodeName="gpus"),
+        pod("cpu", {"cpu": 1}),
+    )
+    for name in ("batch", "bound", "torch", "daemons", "cpu"):
+        await kubelets.running(name)
+    await kubectl.usage("team", {f"any/{GPU}": "4"})
+    await kubectl.create(pod("gpu"), query=DRY_RUN)
+    assert await calls() == before + 1
+    await kubectl.delete_all("DaemonSet")
 
 
 async def test_with_no_default_queue_a_pod_says_which_label_to_add(muster, kubectl, kubelets):

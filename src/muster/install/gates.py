@@ -14,7 +14,7 @@ from muster import keys
 from muster.api.installation.policies import on, policy
 from muster.api.k8s.meta import Json, Object, title
 from muster.api.k8s.patch import Patch, conditional, with_finalizer
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.pod import Pod, SchedulingGate
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import inject
 from muster.api.podspec.pod_info import role_of
@@ -45,11 +45,12 @@ _FINALIZER = batch.Job.TRACKING_FINALIZER
 
 
 class GateRemover:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, *, beside_kueue: bool = False) -> None:
         self.jobs: list[GenericJob] = []  # the running jobs that no longer have the gate
         self.pods = 0  # how many were let through
         self.failures: list[str] = []
         self._client = client
+        self._beside_kueue = beside_kueue  # then the pods at Kueue's gate are its own
         self._flavors: dict[tuple[str | None, str], Assignment] = {}  # by the job's UID, and role
         self._deadline = 0.0
 
@@ -67,6 +68,8 @@ class GateRemover:
             self._deadline = time.monotonic() + max(within, LEAST_FOR_JOBS)
             await for_each_parallel(jobs, self._free_job)
         pods = await list_if_served(self._client, Pod)
+        if self._beside_kueue:
+            pods = [pod for pod in pods if SchedulingGate(keys.GATE) in pod.spec.scheduling_gates]
         await for_each_parallel(filter(self._step, pods), self._free_pod)
 
     def _step(self, stored: Object) -> Patch | None:

@@ -57,6 +57,12 @@ async def our_kinds(client: Client) -> list[type[Object]]:
     return [kind for kind in DEFINED_KINDS if any(each.defines(kind) for each in labelled)]
 
 
+async def is_kueues(client: Client, kinds: Collection[type[Object]]) -> bool:
+    """Whether the cluster has Kueue itself. Then pods with its gate and finalizer are not ours."""
+    named = {"fieldSelector": f"metadata.name={resource_of(Workload)}"}
+    return Workload not in kinds and bool(await client.list(CRDS, Object, query=named))
+
+
 async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[GenericJob]:
     """A job whose kind muster does not define is muster's only if the Workloads are."""
     kinds = {*kinds}
@@ -99,11 +105,10 @@ async def remove_finalizers(client: Client, kinds: Collection[type[Object]], wit
     """Raises if one comes back, which is the only sign of a controller that holds no Lease."""
     released, deadline = set[str](), time.monotonic() + max(within, LEAST_FOR_FINALIZERS)
 
+    of_any_kind = {keys.AWAITED, *([] if await is_kueues(client, kinds) else [kueue.MANAGED])}
+
     def ours(stored: Object) -> set[str]:
-        names = {FINALIZERS.get(type(stored)), keys.AWAITED}
-        if Workload in kinds:  # or it is Kueue's own
-            names.add(kueue.MANAGED)
-        return set(stored.metadata.finalizers) & names
+        return set(stored.metadata.finalizers) & {FINALIZERS.get(type(stored)), *of_any_kind}
 
     async def release_one(stored: Object) -> None:
         others = [name for name in stored.metadata.finalizers if name not in ours(stored)]

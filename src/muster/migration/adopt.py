@@ -7,12 +7,18 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.meta import Object
 from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.controller.config import Settings
+from muster.controller.state import discovery
 from muster.controller.state.discovery import Kinds
 from muster.controller.state.informers import Informers
+from muster.controller.webhook import lookups
 from muster.integrations.batch import job as batch
+from muster.integrations.composed.compose import is_composed
+from muster.integrations.integration import NewPod
 from muster.integrations.kubeflow import pods as kubeflow_pods
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import ManagedJob
@@ -23,21 +29,23 @@ from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
-from muster.migration.plan import adoption, volcano_pods
+from muster.migration.plan import adoption, composed, volcano_pods
 from muster.migration.plan.adoption import ClusterSnapshot, Write
 
 READ_WITHIN = 300.0
 
 
 async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
-    carry_out = partial(_carry_out, client)
-    await for_each_parallel(list(_adoptions(await _read(client, unmanaged), kinds)), carry_out)
+    carry_out, informers = partial(_carry_out, client), await _read(client, unmanaged)
+    pods = await _kueues_pods(client, informers) if Workload in kinds else []
+    await for_each_parallel(list(_adoptions(informers, kinds, pods)), carry_out)
     if PodGroup in kinds:  # only now does the cluster show which pods belong to no job
         await for_each_parallel(list(_volcanos_pods(await _read(client, unmanaged))), carry_out)
 
 
 async def _read(client: Client, unmanaged: Kinds) -> Informers:
-    informers = Informers(Settings(), unmanaged=unmanaged)
+    absent = await discovery.unmanaged_kinds(client, discovery.EXTERNAL | discovery.SHARED)
+    informers = Informers(Settings(), unmanaged=unmanaged | absent)
     try:
         async with asyncio.timeout(READ_WITHIN):
             await informers.load(client)
@@ -63,16 +71,38 @@ def _volcanos_pods(informers: Informers) -> Iterator[Iterable[Write]]:
     return volcano_pods.adoptions(pods, workloads, groups, _snapshot(informers))
 
 
-def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
+async def _kueues_pods(client: Client, informers: Informers) -> list[NewPod]:
+    """Each with what is above it, as the pod webhook would see it."""
+    found = []
+
+    async def read(pod: Pod) -> None:
+        if kueue.SUSPENDING_PARENT in pod.metadata.annotations:
+            found.append(await lookups.lineage_of(client, pod, pod.metadata.namespace))
+        else:
+            found.append(NewPod(pod))
+
+    await for_each_parallel(filter(is_composed, list(informers.pods.values())), read)
+    return found
+
+
+def _adoptions(
+    informers: Informers, kinds: Kinds, kueues_pods: Iterable[NewPod]
+) -> Iterator[Iterable[Write]]:
     """One sequence of writes for each job. Those of one job must be made in order."""
     snapshot = _snapshot(informers)
-    unfinished = {
-        workload.job_uid: workload
+    workloads = [
+        workload
         for workload in informers.workloads.values()
         if not true_condition(workload.status.conditions, "Finished")
-    }
+    ]
+    unfinished = {workload.job_uid: workload for workload in workloads}
+
+    def find_parent(kind: type[Object], namespace: str, name: str) -> Object | None:
+        return informers.of(kind).get(namespace, name)
+
     if Workload in kinds:
-        yield from map(adoption.keep_place, unfinished.values())
+        yield from map(adoption.keep_place, workloads)
+        yield from composed.adopt_pods(kueues_pods, workloads, find_parent, snapshot)
     launchers = informers.pods.index(_mpi_job_launched_by)
     jobs = (job for informer in informers.jobs for job in informer.values())
     for job in (job for job in jobs if not job.metadata.deleting):

@@ -42,13 +42,11 @@ async def shut_down(client: Client, found: Presence) -> None:
 
 
 async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
-    """Those on Workloads and ClusterQueues stay, since muster uses the same ones."""
+    """Those on Workloads, ClusterQueues and pods stay, since muster uses the same ones."""
     defined = (*found.definitions, *found.other_definitions)
     for resource in (stored_as(d) for d in defined if model_of(d) not in (Workload, ClusterQueue)):
         for stored in await list_as(client, Object, resource):
             await _drop_finalizers(client, resource, stored)
-    for pod in await client.list(PODS, Pod, "", {"labelSelector": kueue.MANAGED}):
-        await _drop_finalizers(client, PODS, pod)
 
 
 async def _back_up(client: Client, stored: Object, group: str) -> None:

@@ -1,6 +1,7 @@
 """What goes wrong in a cluster, outside the controller. Each function takes the scenario."""
 
 import asyncio
+import contextlib
 import time
 
 from muster.api.k8s.meta import moment
@@ -8,7 +9,7 @@ from muster.kube.errors import Forbidden
 from tests.faults.invariants.snapshot import DELETED_BY_HAND
 from tests.faults.scenario import objects
 from tests.support import manifests, volcano
-from tests.support.kubectl import dig
+from tests.support.kubectl import Kubectl, dig
 
 RECENT = 12  # of the jobs, those that are likely to be still there
 RUNNING_ODDS = 5  # a job or node with pods is this much more likely to be chosen
@@ -131,20 +132,23 @@ async def queue_is_deleted(scenario):
 
 
 async def resource_quota_is_taken(scenario):
-    """By a pod that is nobody's, which takes room on a node too."""
-    kubectl, name = scenario.kubectls["ops"], f"foreign-{scenario.chance.getrandbits(32)}"
-    container = manifests.container({"cpu": 2, manifests.GPU: 1}, command=["endless", "0"])
-    spec = manifests.template(containers=[container])["spec"]
+    """By a pod that is nobody's. Another takes a node's GPU, in a namespace that has no queue."""
+    name, pods = f"foreign-{scenario.chance.getrandbits(32)}", {}
+    for namespace, requests in (("ops", {"cpu": 2}), (objects.UNQUEUED, {manifests.GPU: 1})):
+        container = manifests.container(requests, command=["endless", "0"])
+        spec = manifests.template(containers=[container])["spec"]
+        kubectl = Kubectl(scenario.admin.client, namespace, None)
+        pods[kubectl] = manifests.manifest("v1", "Pod", name, spec=spec)
 
-    async def create():
-        try:
-            await kubectl.create(manifests.manifest("v1", "Pod", name, spec=spec))
-        except Forbidden:
-            return
+    async def create(kubectl):
+        with contextlib.suppress(Forbidden):
+            await kubectl.create(pods[kubectl])
 
-    await scenario.retry(create)
+    for kubectl in pods:
+        await scenario.retry(create, kubectl)
     if await scenario.heals():
-        await scenario.retry(kubectl.delete, "Pod", name)
+        for kubectl in pods:
+            await scenario.retry(kubectl.delete, "Pod", name)
 
 
 async def resource_quota_is_edited(scenario):

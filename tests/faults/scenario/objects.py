@@ -4,6 +4,7 @@ from tests.support import manifests
 from tests.support.manifests import GPU
 
 NAMESPACES = ("lab", "ops")
+UNQUEUED = "others"
 POOLS = ("steady", "spot")
 QUEUES = ("a", "b", "c")
 VOLCANO_QUEUE = "v"
@@ -40,7 +41,7 @@ def cluster_objects(chance, queues, size):
     flavors = flavors if pooled else [manifests.flavor()]
     names = [flavor["metadata"]["name"] for flavor in flavors]
     return [
-        *(manifests.manifest("v1", "Namespace", name) for name in NAMESPACES),
+        *(manifests.manifest("v1", "Namespace", name) for name in (*NAMESPACES, UNQUEUED)),
         *(_node(pool, n) for pool in POOLS for n in range(chance.randint(1, 2) * size)),
         *flavors,
         *(_priority_class(name, value, granted=pooled) for name, value in PRIORITIES.items()),

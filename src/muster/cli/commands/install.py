@@ -219,7 +219,8 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
         if delete_jobs:
             jobs = await uninstallation.jobs(client, kinds)  # with any that came meanwhile
             await uninstallation.delete_jobs(client, jobs)
-        await (gates := GateRemover(client)).run(seconds)
+        gates = GateRemover(client, beside_kueue=await uninstallation.is_kueues(client, kinds))
+        await gates.run(seconds)
         if delete_crds:
             await uninstallation.delete_crds(client, kinds)
         else:

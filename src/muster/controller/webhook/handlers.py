@@ -17,18 +17,14 @@ from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.api.kueue import grants
 from muster.controller.state import discovery
 from muster.controller.webhook import lookups
-from muster.core.model.gang import PodControl
 from muster.integrations import webhooks
-from muster.integrations.integration import NamespaceQueues, NewPod, Webhook
+from muster.integrations.integration import NamespaceQueues, Webhook
 from muster.integrations.pods import webhook as pod_webhook
-from muster.integrations.registry import JOB_KINDS, POD_HOOKS, WEBHOOKS
+from muster.integrations.registry import WEBHOOKS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
 LARGEST_REVIEW = 8 * 2**20  # bytes: the largest request, twice
-_OWNER_KINDS = {(k.group(), k.KIND): k for hook in POD_HOOKS for k in hook.owners} | {
-    (k.group(), k.KIND): k for k in JOB_KINDS if k.POD_CONTROL is PodControl.SUSPENDED
-}
 
 
 def app(client: Client) -> web.Application:
@@ -60,14 +56,15 @@ async def _review(client: Client, webhook: Webhook, http: web.Request) -> web.Re
 
 async def _review_pod(client: Client, http: web.Request) -> web.Response:
     request = await _decode(http, pod_webhook.Submitted)
-    pod, queues = await asyncio.to_thread(request.object.read), NamespaceQueues()
-    owners = await lookups.owners_of(client, pod, request.namespace, _OWNER_KINDS)
+    pod = await asyncio.to_thread(request.object.read)
+    new = await lookups.lineage_of(client, pod, request.namespace)
     if pod_webhook.needs_queues(pod):
-        annotated = grants.volcano_queue(*(each.metadata.annotations for each in (pod, *owners)))
+        annotated = grants.volcano_queue(
+            *(each.metadata.annotations for each in (pod, *new.owners))
+        )
         for_volcano = bool(annotated) or pod.spec.scheduler_name != DEFAULT_SCHEDULER
         queues = await lookups.queues_of(client, request.namespace, for_volcano=for_volcano)
-    names = filter(None, (hook.named(pod) for hook in POD_HOOKS))
-    new = NewPod(pod, owners, queues, await lookups.named(client, request.namespace, names))
+        new = new._replace(queues=queues)
     hooks = [hook for hook in POD_HOOKS if await _is_in_force(client, hook.needs(pod))]
     return await _reply(request, partial(pod_webhook.mutate, request, new, hooks))
 

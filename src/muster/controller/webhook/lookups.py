@@ -5,21 +5,27 @@ and a replica that does not lead has no informers.
 """
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import msgspec
 
 from muster.api.k8s.meta import Object, reader
+from muster.api.k8s.pod import Pod
 from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
 from muster.api.limits import LONGEST_OWNER_CHAIN
 from muster.controller.state import discovery
-from muster.integrations.integration import NamespaceQueues
+from muster.core.model.gang import PodControl
+from muster.integrations.integration import NamespaceQueues, NewPod
+from muster.integrations.registry import JOB_KINDS, POD_HOOKS
 from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import NAMESPACES, Key, resource_of
 
+_OWNER_KINDS = {(k.group(), k.KIND): k for hook in POD_HOOKS for k in hook.owners} | {
+    (k.group(), k.KIND): k for k in JOB_KINDS if k.POD_CONTROL is PodControl.SUSPENDED
+}
 _read_local_queue = reader(LocalQueue)
 
 
@@ -35,16 +41,18 @@ async def queues_of(client: Client, namespace: str, *, for_volcano: bool) -> Nam
     )
 
 
-async def owners_of(
-    client: Client, stored: Object, namespace: str, kinds: Mapping[tuple[str, str], type[Object]]
-) -> list[Object]:
-    """Its controller, that one's controller and so on, for as long as they are of these kinds.
+async def lineage_of(client: Client, pod: Pod, namespace: str) -> NewPod:
+    """The pod with the objects above it, and without its namespace's queues."""
+    names = filter(None, (hook.named(pod) for hook in POD_HOOKS))
+    owners = await _owners_of(client, pod, namespace)
+    return NewPod(pod, owners, named=await _named(client, namespace, names))
 
-    `kinds` is keyed by API group and kind.
-    """
+
+async def _owners_of(client: Client, stored: Object, namespace: str) -> list[Object]:
+    """Its controller, that one's controller and so on, for as long as their kinds matter."""
     owners: list[Object] = []
     while len(owners) < LONGEST_OWNER_CHAIN and (named := stored.metadata.controller):
-        if not (kind := kinds.get((named.api_version.rpartition("/")[0], named.kind))):
+        if not (kind := _OWNER_KINDS.get((named.api_version.rpartition("/")[0], named.kind))):
             break
         try:
             body = await client.get(resource_of(kind), Key(namespace, named.name), msgspec.Raw)
@@ -57,7 +65,7 @@ async def owners_of(
     return owners
 
 
-async def named(
+async def _named(
     client: Client, namespace: str, names: Iterable[tuple[type[Object], str]]
 ) -> dict[type[Object], Object]:
     """Those of these objects that exist, by kind."""

@@ -7,11 +7,14 @@ import msgspec
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import Object, title
+from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.registry import JOB_KIND_BY_NAME, PARENT_KINDS
 from muster.migration.plan import job_state
+
+_MADE_OF_PODS = {(kind.API_VERSION, kind.KIND) for kind in (Pod, *PARENT_KINDS)}
 
 
 def of_workloads(
@@ -23,6 +26,8 @@ def of_workloads(
             continue
         for owner in workload.metadata.owner_references[:1]:
             kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind))
+            if (owner.api_version, owner.kind) in _MADE_OF_PODS:
+                continue
             if kind is None or kind in unmanaged:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
