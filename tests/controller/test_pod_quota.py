@@ -7,6 +7,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Forbidden
 from muster.kube.resource import PODS
+from tests.cli.shell import Shell, environment
 from tests.support import admission
 from tests.support.kubectl import Kubectl, condition, dig
 from tests.support.manifests import (
@@ -252,9 +253,9 @@ async def test_while_muster_is_down_only_pods_that_need_a_queue_are_refused(
 
 
 async def test_pods_that_no_gate_held_are_charged_and_never_stopped(
-    controller, kubectl, kubelets, become, plane
+    controller, kubectl, kubelets, become, plane, tmp_path
 ):
-    tenant, _ = await become("edit")
+    tenant, config = await become("edit")
     await kubectl.create(node("a100", {GPU: 8}, {"pool": "a100"}))
     await tenant.create(
         pod("old"), pod("cpu", {"cpu": 1}), pod("named", {"cpu": 2}, {QUEUE: "team"})
@@ -279,6 +280,13 @@ async def test_pods_that_no_gate_held_are_charged_and_never_stopped(
     await kubectl.waits("urgent")
     for each in await kubectl.list("Workload", "muster/adopted"):
         await tenant.patch("Workload", each["metadata"]["name"], spec={"active": False})
+    shell = Shell(environment(tmp_path), tmp_path, (f"--kubeconfig={config}",))
+    try:
+        assert (await shell.listed())["old"]["state"] == "Running"
+        assert "running" in (await shell.ok("why", "old")).out.lower()
+        assert "cannot hold it" in (await shell("hold", "old")).err
+    finally:
+        await shell.close()
     async with Client(kubeconfig.load([controller.kubeconfig])) as client:
         thief = Kubectl(client, kubectl.namespace, plane)
         with pytest.raises(Forbidden, match="belongs to a job"):

@@ -3,10 +3,11 @@
 import pytest
 
 from muster.kube.errors import Unreachable
+from muster.kube.resource import Resource
 from muster.migration import adopt, takeover
 from tests.migration import cluster
 from tests.migration.cluster import POOL
-from tests.support import accounts, incumbents, manifests
+from tests.support import accounts, incumbents, kuberay, manifests
 from tests.support.incumbents import owned, with_finalizer
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import KUEUE, QUEUE, manifest
@@ -15,7 +16,7 @@ from tests.support.waiting import until
 MANAGED, GROUP = f"{KUEUE}/managed", f"{KUEUE}/pod-group-name"
 GATES = [{"name": f"{KUEUE}/admission"}, {"name": f"{KUEUE}/topology"}]
 LWS = "leaderworkerset.sigs.k8s.io"
-RUNNING = {"single": 1, "group": 2, "web": 1, "db": 2, "llm": 2}
+RUNNING = {"single": 1, "group": 2, "web": 1, "db": 2, "llm": 2, "ray": 2}
 
 
 def marks(job, role="main", group="", count=0, runs=True):
@@ -60,7 +61,7 @@ async def serve(kubectl, kubelets, kind, name, replicas):
 
 
 async def kueues_pods(kubectl, kubelets):
-    """All 8 CPUs of the queue are in use. A pod waits, and behind it a group of two."""
+    """All 10 CPUs of the queue are in use. A pod waits, and behind it a group of two."""
     client = kubectl.client
     lws = incumbents.definition(
         "leaderworkersets", "leaderworkerset.x-k8s.io", "LeaderWorkerSet", "v1"
@@ -69,7 +70,7 @@ async def kueues_pods(kubectl, kubelets):
     await incumbents.create(client, lws)
     await kubectl.create(
         manifests.flavor(nodeLabels=POOL["nodeSelector"]),
-        manifests.cluster_queue(cpu=8, version="v1beta1", queueingStrategy="StrictFIFO"),
+        manifests.cluster_queue(cpu=10, version="v1beta1", queueingStrategy="StrictFIFO"),
         manifests.local_queue(),
     )
     await enter(
@@ -98,6 +99,14 @@ async def kueues_pods(kubectl, kubelets):
         metadata["annotations"][f"{KUEUE}/pod-suspending-parent"] = "leaderworkerset"
         await kubectl.create(pod(name, metadata))
     await enter(kubectl, "leaderworkerset-llm-0", [parent], main=2)
+
+    for kind in ("RayJob", "RayCluster"):
+        await incumbents.create(client, kuberay.definition("ray.io", kind))
+    job = await incumbents.create(client, kuberay.ray_job("ray", submissionMode="HTTPMode"))
+    part = await incumbents.create(client, owned(kuberay.ray_cluster("ray"), job))
+    for role in ("head", "small"):
+        await kubectl.create(incumbents.pod(role, part, labels={f"{KUEUE}/podset": role}))
+    await cluster.enter(kubectl, job, head=1, small=1)
 
     first = await kubectl.create(pod("next", marks("next", runs=False)))
     await enter(kubectl, "pod-next", [first], admitted=False, main=1)
@@ -138,10 +147,13 @@ async def test_kueues_pods_are_taken_over_and_let_go(
     await controller.start()
 
     await kubectl.until("Workload", "last", lambda w: dig(w, "status.muster.wait"))
-    await kubectl.usage("team", {"any/cpu": "8"})
+    await kubectl.usage("team", {"any/cpu": "10"})
     workloads = await kubectl.list("Workload")
     assert sorted(each["metadata"]["name"] for each in workloads) == names
     assert not any(condition(each, "Evicted") for each in workloads)
+
+    (part,) = await kubectl.client.list(Resource(kuberay.API, "rayclusters"), dict)
+    assert not part["spec"].get("suspend")
 
     # A replacement takes the room that its group kept, though others wait for it.
     roles = dig(await kubectl.get("Workload", "group"), "spec.podSets")

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from muster import keys
 from muster.api.k8s.meta import Object, reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
@@ -29,10 +30,11 @@ _HIDDEN = (Forbidden, MissingCrds, UnmanagedKind)
 
 
 async def composed_jobs(client: Client) -> list[ComposedJob]:
-    """Those of the client's namespace. Where there are none, this costs one short list."""
+    """Those of the client's namespace. Where there are none, this costs two short lists."""
     namespace = client.access.namespace
     with contextlib.suppress(*_HIDDEN):
-        if pods := await objects(client, Pod, namespace, _MEMBERS):
+        has_adopted = await objects(client, Workload, namespace, {"labelSelector": keys.ADOPTED})
+        if pods := await objects(client, Pod, namespace, {} if has_adopted else _MEMBERS):
             workloads = await objects(client, Workload, namespace)
             return (await compose(client, namespace, pods, workloads)).jobs
     return []
@@ -42,8 +44,8 @@ async def compose(
     client: Client, namespace: str, pods: Collection[Pod], workloads: Iterable[Workload]
 ) -> Composed:
     """It lists the parents that these pods have, as far as the user may."""
-    keys = (key_of_member(with_membership(COMPOSITIONS, pod)) for pod in pods)
-    present = {key.kind for key in keys if key}
+    found = (key_of_member(with_membership(COMPOSITIONS, pod)) for pod in pods)
+    present = {key.kind for key in found if key}
     parents: list[Object] = []
     for kind in {each.parent for each in COMPOSITIONS if each.kind.COMPOSITION in present}:
         with contextlib.suppress(*_HIDDEN):
@@ -54,16 +56,17 @@ async def compose(
 class ComposedWatches:
     """A `Composer` for one namespace, and the watches that keep these jobs in it up to date."""
 
-    def __init__(self, client: Client, namespace: str, jobs: Iterable[ComposedJob]) -> None:
+    def __init__(self, client: Client, namespace: str, jobs: Collection[ComposedJob]) -> None:
         kinds: list[type[Object]] = [Pod, Workload, *PARENT_KINDS]
         self.informers: dict[type[Object], Informer[Any]] = {
             kind: Informer(resource_of(kind), reader(kind)) for kind in kinds
         }
         by_job = self.informers[Workload].index(lambda workload: workload.job_uid)
-        self.composer = Composer(COMPOSITIONS, self.informers, by_job)
+        self.composer = Composer(COMPOSITIONS, self.informers, by_job, shows_adopted=True)
+        members = {} if any(job.is_adopted() for job in jobs) else _MEMBERS
         needed = {Pod, Workload} | {type(job.parent) for job in jobs}
         self.watches = [
-            Watch(client, self.informers[kind], namespace, _MEMBERS if kind is Pod else {})
+            Watch(client, self.informers[kind], namespace, members if kind is Pod else {})
             for kind in kinds
             if kind in needed
         ]

@@ -19,9 +19,11 @@ from muster.controller.webhook import lookups
 from muster.integrations.batch import job as batch
 from muster.integrations.composed.compose import is_composed
 from muster.integrations.integration import NewPod
+from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow import pods as kubeflow_pods
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.suspended import parts
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
@@ -109,6 +111,8 @@ def _adoptions(
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job | SuspendedJob) and workload and Workload in kinds:
             yield adoption.adopt_suspended_job(job, workload, snapshot)
+        elif Workload in kinds and (whole := _whole_of(job)) in unfinished:
+            yield adoption.adopt_part(job, whole, informers.pods_by_job[meta.uid])
         elif isinstance(job, ManagedJob) and type(job) in kinds:
             pods, launcher = list(informers.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):
@@ -116,6 +120,12 @@ def _adoptions(
                 pods += (p for p in launchers[meta.namespace, meta.name] if p.job_uid != meta.uid)
                 launcher = _launcher_of(informers, job)
             yield adoption.adopt_managed_job(job, workload, pods, launcher, snapshot)
+
+
+def _whole_of(job: GenericJob) -> str:
+    """The UID of the job that it is a part of, if any."""
+    owner = job.metadata.controller
+    return owner.uid if owner and job.is_stored() and parts.has_whole(job.metadata) else ""
 
 
 def _mpi_job_launched_by(pod: Pod) -> tuple[str, str | None] | None:

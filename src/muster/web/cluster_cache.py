@@ -46,7 +46,7 @@ class ClusterCache:
         }
         self.workloads_by_job = self[Workload].index(lambda workload: workload.job_uid)
         informers = {kind: watch.informer for kind, watch in self.watches.items()}
-        composer = Composer(COMPOSITIONS, informers, self.workloads_by_job)
+        composer = Composer(COMPOSITIONS, informers, self.workloads_by_job, shows_adopted=True)
         composer.flush()
         self.jobs: list[Informer[GenericJob]] = [informers[kind] for kind in JOB_KINDS]
         self.jobs += composer.stores.values()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from muster import keys
 from muster.api.k8s.meta import Column, Json, Model, moment, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity
@@ -184,5 +185,7 @@ class Workload(KueueObject):
     @property
     def job_uid(self) -> str:
         """The UID of its job, even if the job is gone. A Workload with no job gives its own."""
-        owner = self.metadata.controller
-        return owner.uid if owner else self.metadata.labels.get(kueue.JOB_UID, self.metadata.uid)
+        if owner := self.metadata.controller:
+            return owner.uid
+        labels = self.metadata.labels
+        return labels.get(kueue.JOB_UID) or labels.get(keys.ADOPTED) or self.metadata.uid

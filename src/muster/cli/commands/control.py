@@ -62,6 +62,11 @@ def _require_cancellable(job: GenericJob) -> None:
 
 
 def _require_resumable(job: GenericJob) -> None:
+    if isinstance(job, ComposedJob) and job.is_adopted():
+        raise CommandError(
+            f"{handle(job)} started without a queue, so muster charges it and cannot hold it;"
+            " to stop it, delete it"
+        )
     started = (pod for pod in _pods_of(job) if pod.live and not pod.spec.is_gated)
     if pod := next((each for each in started if not each.metadata.controller), None):
         raise CommandError(

@@ -63,6 +63,8 @@ class JobReconciler:
         """The first urgent operation, else the first of low priority, else when to come back."""
         job = self._informers.job(job_uid)
         workloads = sorted(self._informers.workloads_by_job[job_uid], key=self._original_first)
+        if workloads and self._workloads.infos[workloads[0].metadata.uid].owner is Owner.ADOPTED:
+            return math.inf  # it is never evicted, and `PodAdopter` deletes it
         objects: list[Object] = [job, *workloads[:1]] if job else [*workloads[:1]]
         needed, deferred, times = set[str](), [], [math.inf]
         for option in self._options(job_uid, job, workloads, needed):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from muster import keys
 from muster.api.k8s.meta import Object
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.pod import BATCH_JOB_UID, Pod
 from muster.api.kueue import grants, workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.limits import LONGEST_OWNER_CHAIN
@@ -96,12 +96,13 @@ class PodAdopter:
     def _has_a_job(self, pod: Pod) -> bool:
         part: Object | None = pod
         for _ in range(LONGEST_OWNER_CHAIN):
-            if not (owner := part and part.metadata.controller):
+            owner = part.metadata.controller if part else None
+            if owner is None or owner.kind == Pod.KIND:  # no pod is charged for those that it makes
                 break
             if self._is_queued(owner.uid):
                 return True
             part = self._informers.stored_job(owner.uid)
-        return self._is_queued(pod.job_uid or "")
+        return self._is_queued(pod.metadata.labels.get(BATCH_JOB_UID, ""))
 
     def _is_queued(self, job_uid: str) -> bool:
         job = self._informers.job(job_uid)

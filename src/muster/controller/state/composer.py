@@ -17,7 +17,13 @@ from muster.api.k8s.meta import Object, reader
 from muster.api.k8s.pod import Membership, Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.pod_info import role_of
-from muster.integrations.composed.compose import compose, joined, key_of_member, with_membership
+from muster.integrations.composed.compose import (
+    as_its_own_job,
+    compose,
+    joined,
+    key_of_member,
+    with_membership,
+)
 from muster.integrations.composed.composition import Composition
 from muster.integrations.composed.key import JobKey, key_of_workload
 from muster.integrations.interface import GenericJob
@@ -36,9 +42,12 @@ class Composer:
         compositions: Sequence[Composition],
         informers: Mapping[type[Object], Informer[Any]],
         workloads_by_job: Index[Workload],
+        *,
+        shows_adopted: bool = False,
     ) -> None:
         """The informers must be empty still."""
         self._compositions = compositions
+        self._shows_adopted = shows_adopted
         self._by_kind = {each.kind.COMPOSITION: each for each in compositions}
         self.stores: dict[str, Informer[GenericJob]] = {
             name: Informer(resource_of(each.kind), reader(each.kind))
@@ -75,6 +84,8 @@ class Composer:
 
     def _amend(self, pod: Pod) -> Pod:
         pod = with_membership(self._compositions, pod)
+        if self._shows_adopted and any(map(_is_adoption, self._workloads_by_job[pod.metadata.uid])):
+            return as_its_own_job(pod)
         if (key := key_of_member(pod)) and (job := self._job(key)):
             pod = joined(pod, job.metadata.uid)
         # A tenant can write any label, and must not add a pod to another namespace's job by it.
@@ -97,6 +108,9 @@ class Composer:
         for workload in filter(None, (old, new)):
             if (key := key_of_workload(workload)) and key.kind in self._by_kind:
                 self._mark(key, workload.job_uid)
+                is_shown = self._shows_adopted and _is_adoption(workload)
+                if is_shown and (pod := self._pods.get(key.namespace, key.name)):
+                    self._pods.put(key_of(pod), self._amend(pod))
 
     def _parent_changed(self, kind: str, old: Object | None, new: Object | None) -> None:
         if (parent := new or old) and not (old and new and _reads_alike(old, new)):
@@ -146,6 +160,10 @@ class Composer:
         (children.add if is_needed else children.discard)(key)
         if not children:
             del self._by_parent[parent]
+
+
+def _is_adoption(workload: Workload) -> bool:
+    return keys.ADOPTED in workload.metadata.labels
 
 
 def _reads_alike(old: Object, new: Object) -> bool:

@@ -20,7 +20,7 @@ from muster.controller.webhook import lookups
 from muster.integrations import webhooks
 from muster.integrations.integration import NamespaceQueues, Webhook
 from muster.integrations.pods import webhook as pod_webhook
-from muster.integrations.registry import WEBHOOKS
+from muster.integrations.registry import POD_HOOKS, WEBHOOKS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 

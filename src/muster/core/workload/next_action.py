@@ -31,8 +31,6 @@ def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
     info, job = observed.workload, observed.job
     if info is None:
         return _without_workload(job)
-    if info.owner is Owner.ADOPTED:
-        return actions.Wait()  # it is never evicted, and goes with its pod
     if info.finished or (info.deleting and not info.admission):
         return _finished_or_deleted(info, job, awaited=observed.awaited)
     if info.owner.gone:

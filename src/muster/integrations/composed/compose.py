@@ -30,12 +30,14 @@ def compose_all(
     parents: Iterable[Object] = (),
 ) -> Composed:
     result, by_key = Composed([], []), defaultdict[JobKey, list[Pod]](list)
-    for pod in pods:
-        pod = with_membership(compositions, pod)
-        (by_key[key] if (key := key_of_member(pod)) else result.pods).append(pod)
-    records = defaultdict[JobKey | None, list[Workload]](list)
+    records, adopted = defaultdict[JobKey | None, list[Workload]](list), set[str | None]()
     for workload in workloads:
         records[key_of_workload(workload)].append(workload)
+        adopted.add(workload.metadata.labels.get(keys.ADOPTED))
+    for pod in pods:
+        pod = with_membership(compositions, pod)
+        pod = as_its_own_job(pod) if pod.metadata.uid in adopted else pod
+        (by_key[key] if (key := key_of_member(pod)) else result.pods).append(pod)
     named = {(type(each), each.metadata.namespace, each.metadata.name): each for each in parents}
     by_kind = {each.kind.COMPOSITION: each for each in compositions}
     for key in dict.fromkeys((*by_key, *filter(None, records))):
@@ -63,6 +65,13 @@ def with_membership(compositions: Sequence[Composition], pod: Pod) -> Pod:
             uid = _placed_in(pod) or key.new_uid(pod.metadata.uid)
             return replace(pod, membership=Membership(uid, role, key))
     return replace(pod, membership=None) if pod.membership else pod
+
+
+def as_its_own_job(pod: Pod) -> Pod:
+    """How an adopted pod is shown. To the controller it is no job, and so is never stopped."""
+    meta = pod.metadata
+    key = JobKey(Pod.KIND, meta.namespace, meta.name, uid=meta.uid)
+    return pod if pod.membership else replace(pod, membership=Membership(meta.uid, kueue.MAIN, key))
 
 
 def key_of_member(pod: Pod) -> JobKey | None:

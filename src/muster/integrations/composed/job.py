@@ -144,6 +144,9 @@ class ComposedJob(GenericJob, kw_only=True):
     def is_admitted(self) -> bool:
         return self.workload is not None and self.workload.status.admission is not None
 
+    def is_adopted(self) -> bool:
+        return self.workload is not None and keys.ADOPTED in self.workload.metadata.labels
+
     def has_independent_pods(self) -> bool:
         return True
 

@@ -5,7 +5,7 @@ After an interruption, a job's writes can be made again from the first. The last
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -78,6 +78,18 @@ def adopt_suspended_job(
         # Or the time that it has to become ready would count from an admission of long ago.
         yield from write_status(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": annotations}})
+
+
+def adopt_part(part: GenericJob, whole: str, pods: Iterable[Pod]) -> Iterator[Write]:
+    """A part of a job that Kueue started, such as a RayJob's RayCluster. `whole` is the job's UID.
+
+    It has no gate, so with the queue label that it was given muster would take it for a job.
+    """
+    yield from (
+        Write("patch", pod, {"metadata": {"labels": {keys.JOB_UID: whole}}}) for pod in pods
+    )
+    if part.queue_label():
+        yield Write("patch", part, {"metadata": {"labels": {kueue.QUEUE: None}}})
 
 
 def adopt_managed_job(
