@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from muster.api.kueue.queue_names import VOLCANO
 from muster.core.model.admission import Admission, Assignment, Pin
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
-from muster.core.model.queues import Queue, QueueConfig
+from muster.core.model.queues import DEFAULT, Queue, QueueConfig
 from muster.core.model.resources import ONE, PODS, Resources
-from muster.integrations.volcano import names as volcano
 
 
 def as_it_runs(
@@ -21,7 +21,7 @@ def as_it_runs(
 ) -> Admission:
     """`pods_by_node` is by role. If the gang's queue is gone, Volcano's `default` is charged."""
     local = config.local_queue(gang.namespace, gang.local_queue)
-    queue = config.queues.get(local.queue if local else "") or config.queues[volcano.queue_name("")]
+    queue = config.queues.get(local.queue if local else "") or config.queues[VOLCANO + DEFAULT]
     assignments = (_assignment(r, pods_by_node[r.name], queue, config, nodes) for r in gang.roles)
     return with_flavor_settings(Admission(queue.name, tuple(assignments)), config)
 
