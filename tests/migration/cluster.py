@@ -4,7 +4,7 @@ import json
 
 from muster.api.k8s.meta import reader
 from muster.api.kueue.constants import workload_name
-from muster.integrations.registry import JOB_KINDS
+from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.errors import NotFound
 from muster.kube.resource import CRDS, Json, Key, Resource
 from tests.support import incumbents, manifests
@@ -81,7 +81,7 @@ async def kueues_part(kubectl):
 
 
 async def enter(kubectl, job, admitted=True, **counts):
-    (kind,) = (k for k in JOB_KINDS if (job["apiVersion"], job["kind"]) == (k.API_VERSION, k.KIND))
+    kind = JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]]
     name = workload_name(reader(kind)(json.dumps(job).encode()))
     pod_sets = [
         {"name": n, "count": c, "template": manifests.template()} for n, c in counts.items()

@@ -1,5 +1,7 @@
 """A cluster that has the JobSet controller: from Kueue to muster, and then to muster alone."""
 
+import json
+
 from muster.kube.resource import CRDS, Json, Key
 from tests.migration import cluster
 from tests.migration.cluster import POOL
@@ -70,8 +72,8 @@ async def the_new_one_runs_in_steps(kubectl, kubelets, muster):
         dig(each, "metadata.ownerReferences.0.name") for each in await kubectl.list("Workload")
     }
     assert owners == {"old", "new"}
-    _, said = await muster("jobs")
-    assert [line.split()[0] for line in said.splitlines() if "-" in line.split()[0]] == []
+    _, said = await muster("jobs", "-o", "json")
+    assert {job["name"] for job in json.loads(said)["items"]} == owners
 
     for pod in first.values():
         await kubelets.exit(pod)
