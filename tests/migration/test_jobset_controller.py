@@ -11,7 +11,7 @@ from tests.support.kubectl import condition, dig
 from tests.support.volcano import uids
 
 DEFINITION = Key("", jobset_controller.DEFINITION["metadata"]["name"])
-STEPS = replicated("fetch"), replicated("train", 2, after={"fetch": "Complete"})
+STEPS = replicated("fetch"), replicated("train", 1, 2, after={"fetch": "Complete"})
 
 
 async def test_its_jobsets_are_only_queued_until_it_is_gone(
@@ -75,7 +75,15 @@ async def the_new_one_runs_in_steps(kubectl, kubelets, muster):
     _, said = await muster("jobs", "-o", "json")
     assert {job["name"] for job in json.loads(said)["items"]} == owners
 
-    for pod in first.values():
-        await kubelets.exit(pod)
+    # After a hold only one pod is left to run, and the gate must not wait for two.
+    done, other = first.values()
+    await kubelets.exit(done)
+    await kubectl.until("Job", "new-train-0", lambda job: dig(job, "status.succeeded"))
+    name = (await kubectl.workload("new", kind="JobSet"))["metadata"]["name"]
+    await kubectl.patch("Workload", name, spec={"active": False})
+    await kubectl.waits("new", "Held", "JobSet")
+    await kubectl.patch("Workload", name, spec={"active": True})
+    (last,) = (await jobsets.running(kubelets, "new", 1, unlike=[other])).values()
+    await kubelets.exit(last)
     await kubectl.workload("new", lambda found: condition(found, "Finished"), "JobSet")
     assert kubelets.most_at_once() == 2

@@ -9,16 +9,33 @@ import asyncio
 import contextlib
 import copy
 
+from muster.install import apply as install_apply
+from muster.install.manifests import rbac
+from muster.kube import kubeconfig
+from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from tests.support import incumbents, manifests
+from tests.support import accounts, incumbents, manifests
 from tests.support.jobsets import PREFIX
-from tests.support.kubectl import condition, dig
+from tests.support.kubectl import Kubectl, condition, dig
 
 DEFINITION = incumbents.definition("jobsets", "jobset.x-k8s.io", "JobSet", "v1alpha2")
+_RULE = {
+    "apiGroups": ["batch", "jobset.x-k8s.io"],
+    "resources": ["jobs", "jobs/status", "jobsets", "jobsets/status"],
+    "verbs": ["*"],
+}
+_ROLE = manifests.manifest(f"{rbac.GROUP}/v1", "ClusterRole", "jobset-controller", rules=[_RULE])
 
 
 @contextlib.asynccontextmanager
-async def running(kubectl):
+async def running(admin):
+    """It has only the real one's rights, so muster's policies and webhooks apply to it."""
+    await install_apply.apply(admin.client, [_ROLE])
+    plane = admin._plane
+    path = await accounts.with_role(admin, plane, _ROLE["metadata"]["name"], plane.folder)
+    client = Client(kubeconfig.load([path]))
+    kubectl = Kubectl(client, admin.namespace, plane)
+
     async def run():
         while True:
             with contextlib.suppress(KubeError):
@@ -30,7 +47,7 @@ async def running(kubectl):
                     )
             await asyncio.sleep(0.25)
 
-    async with asyncio.TaskGroup() as tasks:
+    async with client, asyncio.TaskGroup() as tasks:
         task = tasks.create_task(run())
         yield
         task.cancel()

@@ -44,10 +44,8 @@ def job_counts(spec: JobSetSpec, state: JobState) -> tuple[JobCounts, ...]:
 
 
 def render(before: JobSetStatus, spec: JobSetSpec, state: JobState, now: float) -> JobSetStatus:
-    counts, most = (
-        job_counts(spec, state),
-        spec.failure_policy.max_restarts if spec.failure_policy else 0,
-    )
+    counts = job_counts(spec, state)
+    most = spec.failure_policy.max_restarts if spec.failure_policy else 0
     of_single_jobs = sum(each.retries for each in state.partitions.values())
     conditions, terminal = Conditions(before.conditions, 0, now), ""
     if state.phase is Phase.ENDED:
