@@ -175,3 +175,10 @@ def test_a_pod_is_its_own_job_whoever_owns_it():
     manifest["metadata"]["ownerReferences"] = [owner | {"controller": True}]
     (job,), (pod,) = compose_all(COMPOSITIONS, [stored(manifest)], [])
     assert job.metadata.uid == pod.job_uid == pod.metadata.uid
+
+
+def test_a_pod_that_a_queued_pod_owns_is_no_part_of_its_job():
+    driver, executor = stored(pods.pod("driver")), pods.pod("executor")
+    owner = msgspec.to_builtins(driver.reference()) | {"controller": True}
+    executor["metadata"] |= {"labels": {}, "ownerReferences": [owner]}
+    assert reader(Pod)(msgspec.json.encode(executor)).job_uid is None

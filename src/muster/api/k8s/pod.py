@@ -276,7 +276,7 @@ class Pod(Object):
         if self.membership:
             return self.membership.job
         labels, owner = self.metadata.labels, self.metadata.controller
-        if owner is None:
+        if owner is None or owner.kind == self.KIND:  # a pod that is a job has no other pods
             return labels.get(keys.JOB_UID) or labels.get(BATCH_JOB_UID)
         # The pods of a JobSet that Kueue started have no label of muster's.
         jobset = labels.get(JOBSET_UID) if owner.kind == "Job" else None
