@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from muster import keys
 from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Diagnostic
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import INTEGRATIONS
+from muster.integrations.scheduler_groups.volcano import GROUP_NAME, MIN_MEMBER
 from muster.integrations.volcano.flows.job_flow import JobFlow
 from muster.integrations.volcano.flows.job_template import PASSED_ON, JobTemplate
 from muster.integrations.volcano.queue import Queue
@@ -29,6 +31,7 @@ _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     **{key: ("annotation", (*each.jobs,)) for each in INTEGRATIONS for key in each.annotations},
 }
 _INCUMBENT_PREFIXES = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
+_FOR_VOLCANOS_PODS = (GROUP_NAME, MIN_MEMBER, VOLCANO_QUEUE_ANNOTATION)
 
 
 def misplaced(stored: Object) -> Iterator[Diagnostic]:
@@ -60,6 +63,8 @@ def on_unqueued_parent(body: Json) -> Iterator[Diagnostic]:
 def _without_effect(body: Json, why: str) -> Iterator[Diagnostic]:
     for key_type in ("label", "annotation"):
         for key in body["metadata"].get(f"{key_type}s") or ():
+            if body["kind"] == "Pod" and key in _FOR_VOLCANOS_PODS:
+                continue
             if key in _KNOWN_KEYS or any(prefix in key for prefix in _INCUMBENT_PREFIXES):
                 text = f"muster does not act on the {key_type} {key}: {why}"
                 yield Diagnostic("warning", text, ("metadata", f"{key_type}s", key))
