@@ -9,6 +9,7 @@ from muster.controller.state.informers import Informers
 from tests.support import manifests, pods
 from tests.support.manifests import KUEUE
 
+GATED = {"schedulingGates": [{"name": f"{KUEUE}/admission"}]}
 _VERSIONS = itertools.count(1)
 
 
@@ -19,17 +20,21 @@ def add(informer, manifest, namespace="lab"):
     return informer.get(namespace, meta["name"])
 
 
-async def test_a_burst_of_pods_composes_their_group_once():
+async def test_a_burst_of_pods_composes_their_group_once_and_keeps_its_uid():
     informers, versions = Informers(Settings()), []
     informers.composer.flush()
     for jobs in informers.jobs:
         jobs.listen(lambda old, new: versions.append(new))
-    for each in pods.pod_group("g", 1000, schedulingGates=[{"name": f"{KUEUE}/admission"}]):
+    for each in pods.pod_group("g", 1000, **GATED):
         last = add(informers.pods, each)
     informers.composer.flush_job(last.job_uid)
     (job,) = versions
     assert informers.job(job.metadata.uid) is job
     assert len(job.pods) == len(informers.pods_by_job[job.metadata.uid]) == 1000
+
+    add(informers.pods, pods.member("g", "", 1000, **GATED))  # its name sorts first
+    informers.composer.flush_job(job.metadata.uid)
+    assert len(informers.job(job.metadata.uid).pods) == 1001
 
 
 async def test_a_label_adds_no_pod_to_another_namespaces_job():

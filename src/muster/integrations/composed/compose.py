@@ -122,7 +122,9 @@ def _present_uid(
     if unrecorded := [uid for uid in at_work if uid not in over]:
         return unrecorded[-1]
     if new:
-        uid = key.new_uid(new[0].metadata.uid)
+        # Until its Workload exists, a pod of the same second must not take the first one's place.
+        founders = (pod for pod in new if pod.job_uid == key.new_uid(pod.metadata.uid))
+        uid = key.new_uid(next(founders, new[0]).metadata.uid)
         return key.new_uid(uid) if uid in over else uid
     return next(iter(over or [uid for uid, _ in reversed(placed)]), "")
 

@@ -26,6 +26,9 @@ class SinglePod(ComposedJob):
     def is_cancelled(self) -> bool:
         return self.pods[0].metadata.deleting
 
+    def wait_reason(self) -> None:
+        """It is never incomplete."""
+
     def stated_time(self) -> float | None:
         return self.pods[0].spec.active_deadline_seconds
 
