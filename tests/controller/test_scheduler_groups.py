@@ -141,9 +141,9 @@ async def _is_owned_by_a_pod_alone(kubectl, group):
 def replica_set(name, replicas, **annotations):
     marks = {f"scheduling.volcano.sh/{k.replace('_', '-')}": v for k, v in annotations.items()}
     labels, spec = {"job-name": name}, volcano_pod(name, restartPolicy="Always")["spec"]
-    pod = {"metadata": {"labels": labels, "annotations": marks}, "spec": spec}
+    pod = {"metadata": {"labels": labels}, "spec": spec}
     spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": pod}
-    return manifest("apps/v1", "ReplicaSet", name, spec=spec)
+    return manifest("apps/v1", "ReplicaSet", name, annotations=marks, spec=spec)
 
 
 async def test_pods_that_name_no_group_and_pods_from_while_muster_was_down(

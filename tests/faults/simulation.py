@@ -27,6 +27,7 @@ from tests.faults.model.store import Store
 from tests.faults.scenario import cluster_faults, jobs
 from tests.faults.scenario.pod_groups import PodOwner
 from tests.faults.scenario.scenario import Scenario
+from tests.faults.scenario.scheduler_groups import operate
 from tests.faults.scenario.stateful_sets import serve
 from tests.support.kubectl import dig
 
@@ -108,6 +109,8 @@ class Simulation:
             self._loop.call_later(chance.uniform(0, SPAN), self._pause, chance.choice(kubernetes))
         self._loop.call_later(SPAN, fault_rates.__init__)
         chosen = chance.choices(odds.cluster_faults, k=chance.randint(1, 4))
+        for n in range(2 * (self._seed % 6 == 1)):
+            self._start(operate(scenario, random.Random(f"{self._seed} {n}"), f"g{n}"))
         if self._seed % 3 == 2:
             for n in range(1 + self._seed % 4):
                 self._start(PodOwner(scenario, random.Random(f"{self._seed} {n}"), f"p{n}").run())

@@ -51,9 +51,7 @@ FOUND = [
 SPARED = [
     apps("Deployment", "labelled", QUEUED),
     custom("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "serving", QUEUED, replicas=0),
-    custom("trainer.kubeflow.org/v1", "TrainingRuntime", "torch", podGroupPolicy={"volcano": {}}),
     custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", batchScheduler="volcano"),
-    custom("ray.io/v1", "RayCluster", "ray", {"ray.io/scheduler-name": "volcano"}),
     cron_job("for-volcano", None, **VOLCANO),
     manifests.job("for-volcano", None, pod=VOLCANO),
     apps("DaemonSet", "for-volcano", **VOLCANO),

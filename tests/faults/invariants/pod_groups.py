@@ -11,10 +11,12 @@ from tests.faults.invariants.snapshot import (
     is_gated,
     is_live,
     job_uid,
+    sizes,
 )
 from tests.support.kubectl import dig
 from tests.support.manifests import KUEUE
 from tests.support.pods import GROUP
+from tests.support.scheduler_groups import GROUP_NAME
 
 
 def is_of_pods(workload):
@@ -47,7 +49,8 @@ def check(cluster):
 
 def _is_its(workload, pod):
     meta, group = pod["metadata"], pod["metadata"]["labels"].get(GROUP)
-    if group is None:
+    group = group or (dig(pod, "metadata.annotations") and meta["annotations"].get(GROUP_NAME))
+    if not group:
         return job_uid(workload) == meta["uid"]
     composed_of = workload["metadata"]["annotations"].get("muster/composed-of", "")
     return workload["metadata"]["namespace"] == meta["namespace"] and f'"{group}"' in composed_of
@@ -57,6 +60,9 @@ def _check_reason(cluster, pod, workload):
     if (wait := dig(workload, "status.muster.wait")) != "Incomplete":
         if not (wait and is_true(cluster, pod, workload, wait)):
             raise Violation(Invariant.NEVER_STUCK, pod, f"waits for {wait}, which is not so")
+        return
+    if name := pod["metadata"].get("annotations", {}).get(GROUP_NAME):
+        _check_minimum(cluster, pod, workload, name)
         return
     present = sum(
         is_live(each) or (job_uid(each) == job_uid(workload) and _has_succeeded(each))
@@ -69,6 +75,13 @@ def _check_reason(cluster, pod, workload):
         or f"{present} of {total} " not in workload["status"]["muster"]["reason"]
     ):
         raise Violation(Invariant.NEVER_STUCK, pod, f"has {present} of {total}, and says otherwise")
+
+
+def _check_minimum(cluster, pod, workload, name):
+    least = sum(fewest for fewest, _ in sizes(workload).values())
+    members = (p for p in cluster.pods if p["metadata"]["labels"].get("job-name") == name)
+    if sum(_is_its(workload, each) for each in members) >= least:
+        raise Violation(Invariant.NEVER_STUCK, pod, "has its minimum, and says otherwise")
 
 
 def _has_succeeded(pod):

@@ -1,6 +1,7 @@
 """Whether the reason that a waiting job gives is true."""
 
 import itertools
+import json
 import re
 from collections import Counter
 
@@ -141,6 +142,8 @@ class WaitingPods:
 
     def _has_quota(self, flavor, used):
         queue, need = self._queue, requests(*self._pods)
+        floor = self._workload["metadata"]["annotations"].get("muster/min-resources", "{}")
+        need |= amounts(json.loads(floor))
         if queue is None:
             return True
         if queue.startswith(quota.VOLCANO):

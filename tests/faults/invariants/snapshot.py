@@ -171,7 +171,7 @@ def charge(workload):
         return found
     admission, needs = workload["status"]["admission"], sizes(workload)
     for each in admission.get("podSetAssignments") or ():
-        count = each["count"]
+        count = each["count"] or int(each.get("name") == "muster-headroom")
         kept = min(count, needs.get(each.get("name", "main"), (0, count))[1])
         for resource, amount in amounts(each.get("resourceUsage")).items():
             if amount and kept:

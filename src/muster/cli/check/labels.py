@@ -63,7 +63,7 @@ def on_unqueued_parent(body: Json) -> Iterator[Diagnostic]:
 def _without_effect(body: Json, why: str) -> Iterator[Diagnostic]:
     for key_type in ("label", "annotation"):
         for key in body["metadata"].get(f"{key_type}s") or ():
-            if body["kind"] == "Pod" and key in _FOR_VOLCANOS_PODS:
+            if body["apiVersion"] in ("v1", "apps/v1") and key in _FOR_VOLCANOS_PODS:
                 continue
             if key in _KNOWN_KEYS or any(prefix in key for prefix in _INCUMBENT_PREFIXES):
                 text = f"muster does not act on the {key_type} {key}: {why}"

@@ -102,8 +102,8 @@ class GroupJob(ComposedJob, kw_only=True):
 
     def workload_owners(self) -> tuple[OwnerReference, ...]:
         """A pod owns it too, so that deleting the PodGroup stops no pod, as in Volcano."""
-        owners: list[Object | None] = [self.parent, next(filter(is_staying, self.pods), None)]
-        if not owners[1] and self.workload:
+        owners: list[Object | None] = [next(filter(is_staying, self.pods), None), self.parent]
+        if not owners[0] and self.workload:
             return self.workload.metadata.owner_references
         return tuple(each.reference() for each in owners if each) or super().workload_owners()
 

@@ -109,8 +109,14 @@ def claim(new: NewPod) -> Claim | None:
             annotations |= {key: own[key] for key in _INHERITED if own.get(key)}
         if owner and _whole_number(annotations.get(MIN_MEMBER, "1")) not in (0, 1):
             name = annotations[GROUP_NAME] = _IMPLICIT + owner.uid
+    queues = filter(None, (each.metadata.labels.get(kueue.QUEUE) for each in (pod, *new.owners)))
+    queue = next(queues, "")
+    if queue and not name:
+        return None  # it is queued as it would be with any scheduler
     marks = VolcanoGroup.mark(name) if name else {}
-    return Claim(annotations=annotations | marks, spec={"schedulerName": None})
+    return Claim(
+        {kueue.QUEUE: queue} if queue else {}, annotations | marks, {"schedulerName": None}
+    )
 
 
 def is_stranded(pod: Pod) -> bool:
