@@ -92,6 +92,8 @@ class FakeKubelets:
             for each in pod["spec"]["containers"]
         ]
         conditions = [{"type": "Ready", "status": str(ready)}]
+        if any(each["type"] == "TerminationTarget" for each in pod["status"].get("conditions", ())):
+            conditions += (each for each in pod["status"]["conditions"] if each["type"] != "Ready")
         await self._kubectl.patch(
             "Pod",
             pod["metadata"]["name"],
