@@ -1,10 +1,14 @@
 """Admission policies that refuse the edits by which a batch Job could bypass its queue."""
 
-from muster import keys
-from muster.api.installation.policies import on, policy
+from muster.api.installation.policies import on, policy, with_params
 from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.expressions import IS_ADMIN, is_labelled
+from muster.api.kueue.expressions import (
+    HAS_NO_VOLCANO_QUEUE,
+    IS_ADMIN,
+    IS_NOT_EXCLUSIVE,
+    is_labelled,
+)
 from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.queues import LocalQueue
 from muster.core.model.queues import DEFAULT
@@ -82,8 +86,8 @@ def _beside_local_queues() -> list[Json]:
     return _unlabelled_jobs(
         "muster-unlabelled-jobs",
         LocalQueue,
-        {"selector": {}},
-        f"params.metadata.?annotations[?'{keys.EXCLUSIVE}'].orValue('').lowerAscii() == 'false'",
+        "",
+        IS_NOT_EXCLUSIVE,
         "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
         f" {kueue.QUEUE}, with a name that `muster queues` lists",
     )
@@ -94,23 +98,21 @@ def _beside_a_volcano_queue() -> list[Json]:
     return _unlabelled_jobs(
         "muster-unannotated-jobs",
         Queue,
-        {"name": DEFAULT},
-        f"!has(namespaceObject.metadata.annotations)"
-        f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') == ''"
-        " || !params.?status.?conditions.hasValue()",
+        DEFAULT,
+        HAS_NO_VOLCANO_QUEUE,
         "this namespace has a Volcano Queue, so its Jobs are queued; submit this one with"
         f" spec.suspend: true and the annotation {VOLCANO_QUEUE_ANNOTATION}",
     )
 
 
 def _unlabelled_jobs(
-    name: str, params: type[Object], which: Json, is_open: str, message: str
+    name: str, params: type[Object], which: str, is_open: str, message: str
 ) -> list[Json]:
     """A policy that lets a Job have pods only through a queue, unless `is_open` is true."""
     annotated = is_annotated("object")
     no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_WITHIN_QUOTA}"
     harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
-    rule, binding = policy(
+    guard = policy(
         name,
         on([batch.Job], "CREATE", "UPDATE"),
         f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
@@ -118,9 +120,4 @@ def _unlabelled_jobs(
         f" && !{is_part('object')} && !{IS_ADMIN}",
         {f"{is_open} || ({harmless})": message},
     )
-    # The policy errs only while the API server does not know the params' kind, and that must not
-    # block every Job.
-    kind = {"apiVersion": params.API_VERSION, "kind": params.KIND}
-    rule["spec"] |= {"paramKind": kind, "failurePolicy": "Ignore"}
-    binding["spec"]["paramRef"] = which | {"parameterNotFoundAction": "Allow"}
-    return [rule, binding]
+    return with_params(guard, params, which)
