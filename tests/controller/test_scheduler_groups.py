@@ -1,6 +1,7 @@
 """Pods for Volcano's scheduler and for the coscheduling plugin, with others' PodGroups."""
 
 import contextlib
+import json
 
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import CRDS, Json, Key, Resource
@@ -50,6 +51,10 @@ async def test_a_spark_driver_starts_only_with_room_for_its_executors(muster, ku
         "Queue", "lab", lambda q: [dig(q, f"status.{n}") for n in ("running", "pending")] == [1, 1]
     )
     await allocated(kubectl, "5")
+    why = await muster.command("why", "-n", kubectl.namespace, "second-driver")
+    assert f"{second.group} is waiting" in why
+    listed = json.loads(await muster.command("jobs", "-n", kubectl.namespace, "-o", "json"))
+    assert sorted(job["name"] for job in listed["items"]) == [first.group, second.group]
 
     await first.request_executors(4)  # one more than there is room for
     executors = await until(

@@ -51,7 +51,7 @@ async def create_dependents(client):
         owned(pod("of-a-job", QUEUED, **FOR_VOLCANO), made["Job gang"]),
         owned(custom(GROUP, "PodGroup", "of-a-job"), made["PyTorchJob train"]),
         custom(GROUP, "PodGroup", "ended") | {"status": {"phase": "Completed"}},
-        custom("jobset.x-k8s.io/v1alpha2", "JobSet", "ended", QUEUED)
+        custom("example.com/v1", "Novelty", "ended", QUEUED)
         | {"status": {"conditions": [incumbents.condition("Completed")]}},
     ]
     for body in (*found, *spared):
