@@ -12,7 +12,7 @@ from msgspec import inspect as shapes
 
 from muster import api, integrations
 from muster.api.k8s.pod import PodSpec
-from tests.support import manifests, training, volcano
+from tests.support import kuberay, manifests, training, volcano
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NUMBERS = [0, 1, 2, 3, -1, 10_000, 2**31 - 1, 2**63 - 1, -(2**63), 10**30]
@@ -76,6 +76,8 @@ def valid_objects():
         volcano.vcjob("a", volcano.task(replicas=2), local_queue=None),
         *(training.training_job(k, "a", roles.get(k, led), labels=queued) for k in training.KINDS),
         *[manifests.manifest("v1", "Pod", "a", **manifests.template(nodeName="node"))] * 2,
+        kuberay.ray_job("a", cluster={"enableInTreeAutoscaling": True}),
+        kuberay.ray_cluster("a"),
         *manifests.queue("team", 8),
         manifests.kueue("Cohort", "all"),
         manifests.volcano_queue("a", weight=1),

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.registry import EXTERNAL_KINDS, JOB_KIND_BY_NAME
 from muster.integrations.volcano.job.plugins import registry as plugins
 from tests.controller.test_gates import evictions, uids
 from tests.controller.test_placement import nodes_of
@@ -19,8 +19,11 @@ PODS_PER_NODE = (cluster.NODE_CPU - cluster.DAEMON_CPU) // POD_CPU
 
 
 def test_no_kind_of_job_and_no_plugin_is_left_out():
+    """But for those that need an operator of their own."""
     written = (job.manifest() for job in jobs.from_manifests())
-    assert {(each["apiVersion"], each["kind"]) for each in written} == JOB_KIND_BY_NAME.keys()
+    assert {(each["apiVersion"], each["kind"]) for each in written} == {
+        name for name, kind in JOB_KIND_BY_NAME.items() if kind not in EXTERNAL_KINDS
+    }
     assert jobs.PLUGINS.keys() == plugins._PLUGINS.keys()
 
 

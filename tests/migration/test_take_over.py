@@ -39,8 +39,8 @@ async def test_a_migration_in_two_steps(
     line = await cluster.kueues_part(kubectl)
     await cluster.mpis_part(kubectl)
     await cluster.volcanos_part(kubectl)
-    ray = {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "ray", "uid": "1"}}
-    await kubectl.create(incumbents.owned(manifests.workload("ray"), ray))
+    app = {"apiVersion": "example.com/v1", "kind": "App", "metadata": {"name": "app", "uid": "1"}}
+    await kubectl.create(incumbents.owned(manifests.workload("app"), app))
     await cluster.controllers(kubectl, Port())
     before = {job: uids(await kubelets.running(job, count)) for job, count in RUNNING.items()}
 
@@ -87,13 +87,13 @@ async def refusals(kubectl, muster):
     assert (code, [word for word in named if word not in said]) == (1, [])
     assert "bystander" not in said
     code, said = await muster(*INSTALL, "--take-over")
-    assert (code, "RayJob default/ray is queued by Kueue" in said) == (1, True)
+    assert (code, "App default/app is queued by Kueue" in said) == (1, True)
     assert "AdmissionCheck unused: muster does not serve" in said
     assert len(await kubectl.client.list(VALIDATING, Json)) == 3
     _, said = await muster("check")
-    named = ("Kueue: it is installed", "RayJob default/ray", "ClusterQueue team: ", "spec.novelty")
+    named = ("Kueue: it is installed", "App default/app", "ClusterQueue team: ", "spec.novelty")
     assert [word for word in named if word not in said] == []
-    await kubectl.delete("Workload", "ray")
+    await kubectl.delete("Workload", "app")
 
 
 async def a_take_over_is_cut_short(client, monkeypatch):

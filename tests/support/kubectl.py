@@ -97,6 +97,8 @@ def message(stored, kind):
 
 def dig(stored, path):
     for step in path.split("."):
+        if isinstance(stored, str):  # one kind has text where another has an object
+            return None
         if stored is not None:
             stored = stored[int(step)] if isinstance(stored, list) else stored.get(step)
     return stored

@@ -230,6 +230,8 @@ def _coupled(job, pods):
     if job["kind"] == "JobSet":  # whose attempts have numbers of their own
         restarts = {pod["metadata"]["labels"]["jobset.sigs.k8s.io/restart-attempt"] for pod in pods}
         return pods if len(restarts) > 1 else []
+    if job["kind"] == "RayCluster":
+        return [pod for pod in pods if not is_gated(pod)]
     if job["kind"] == "MPIJob":
         return [pod for pod in pods if not pod["metadata"]["name"].endswith("-launcher")]
     if job["kind"] == "Job":

@@ -7,6 +7,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.admission_review import Request
 from muster.api.k8s.meta import reader
+from muster.cli.check.manifests import check_file
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
@@ -113,6 +114,20 @@ def test_how_a_ray_job_ends(state, of_ray, outcome):
 def test_a_cluster_that_autoscales_returns_at_its_least():
     grown = started(ray_cluster("r", 9, group={"minReplicas": 2}, enableInTreeAutoscaling=True))
     assert read(merged(grown, read(grown).reset().body)).needs() == {"head": 1, "small": 2}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "found"),
+    [
+        (ray_job("r"), []),
+        (ray_job("r", shutdownAfterJobFinishes=False), ["error"]),
+        (ray_job("r", shutdownAfterJobFinishes=False, queue=None), []),
+        (ray_job("r", clusterSelector={"ray.io/cluster": "c"}), ["warning"]),
+    ],
+)
+def test_the_check_holds_only_a_queued_job_to_musters_rules(manifest, found):
+    findings, _ = check_file(msgspec.json.encode(manifest), "a.json")
+    assert [each.severity for each in findings] == found
 
 
 def test_only_what_cannot_run_by_itself_is_a_part():

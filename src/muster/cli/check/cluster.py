@@ -111,7 +111,7 @@ def _unmanaged_kinds(found: Detected) -> Kinds:
     A problem in one of them matters only to a later take-over, so it does not fail the check.
     """
     ours = found.our_kinds()
-    return frozenset(DEFINED_KINDS) - ours if Workload in ours else frozenset()
+    return frozenset(DEFINED_KINDS) - SHARED - ours if Workload in ours else frozenset()
 
 
 async def _list_objects(

@@ -22,6 +22,7 @@ from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
+from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.trainer.job import plain_job
 from muster.integrations.trainer.runtime import Runtime
 from muster.integrations.volcano.command import Command, why_invalid
@@ -108,6 +109,8 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
             pass  # the cluster may have it
         case Runtime():
             yield _invalid_reason(plain_job(stored), None)
+        case SuspendedJob() if not stored.queue_name():
+            pass  # it is its own controller's alone
         case GenericJob() | Workload():
             yield _invalid_reason(stored, context.defaults)
             queue = (

@@ -122,6 +122,11 @@ class RayJob(RayKind, kw_only=True):
         spec = {"suspend": True} | ({"jobId": _NO_JOB_ID} if lacks_id else {})
         return conditional(self, {"spec": spec})
 
+    @classmethod
+    def suspension(cls) -> Json:
+        """Only the webhook suspends a RayJob, since KubeRay would fail some that are suspended."""
+        return {}
+
     def stated_time(self) -> float | None:
         return self.read_spec(RayJobSpec).active_deadline_seconds
 

@@ -8,6 +8,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import Object, title
 from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
 from muster.integrations.managed.job import ManagedJob
@@ -35,6 +36,8 @@ def of_workloads(
             yield f"{title(workload)} waits for admission checks, which muster would skip"
         elif admission and any(each.topology_assignment for each in admission.pod_set_assignments):
             yield f"{title(workload)} is placed by topology, and only Kueue can ungate its pods"
+        elif kueue.ELASTIC in workload.metadata.annotations:
+            yield f"{title(workload)} is elastic, and its job has a gate that only Kueue removes"
 
 
 def of_jobs(jobs: Iterable[ManagedJob], api_version: str) -> Iterator[str]:
