@@ -89,6 +89,8 @@ class Simulation:
         drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
         if self._seed % 10 == 4 and odds.kinds == jobs.KINDS:
             drawn["kinds"] = jobs.WITH_JOBSETS
+        if self._seed % 10 == 9 and odds.kinds == jobs.KINDS:
+            drawn["kinds"] = jobs.WITH_TRAIN_JOBS
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],

@@ -4,13 +4,14 @@ import json
 
 from tests.controller.test_placement import mounting
 from tests.managed_cluster.cluster import RESTRICTED
-from tests.support import manifests, training, volcano
+from tests.support import jobsets, manifests, trainer, training, volcano
 from tests.support.kubectl import condition, dig
 from tests.support.kubelets import is_live
 from tests.support.manifests import GPU, QUEUE
 from tests.support.waiting import until
 
 CPU = 1  # for each pod, without its sidecar
+_PATCHED_POD = "trainingRuntimeSpec.template.spec.replicatedJobs.0.template.spec.template"
 PLUGINS = {
     "env": [],
     "svc": [],
@@ -101,6 +102,37 @@ class TrainingJob(UserJob):
         return training.costs(await training.reaches(kubectl, "Succeeded", self.name, self.kind))[0]
 
 
+class JobSet(UserJob):
+    kind = "JobSet"
+
+    def manifest(self):
+        work = jobsets.replicated(pods=self.size, template=self.template())
+        return jobsets.jobset(self.name, work, queue="team")
+
+    async def retries_at_success(self, kubectl):
+        return training.costs((await jobsets.ends(kubectl, self.name, "Completed"))["status"])[0]
+
+
+class TrainJob(UserJob):
+    """On a built-in runtime, to which a patch adds what the namespace asks for."""
+
+    kind = "TrainJob"
+
+    def manifest(self):
+        template = self.template("node")
+        (main,) = template["spec"]["containers"]
+        pod = {"containers": [{"name": "node", "securityContext": RESTRICTED}]}
+        patch = trainer.patch(pod | mounting(self.zone))
+        dig(patch, _PATCHED_POD)["metadata"] = template["metadata"]
+        own = {"numNodes": self.size, "resourcesPerNode": main["resources"]}
+        spec = {"runtimePatches": [patch]}
+        return trainer.train_job(self.name, "torch-distributed", queue="team", spec=spec, **own)
+
+    async def retries_at_success(self, kubectl):
+        job = await kubectl.until("TrainJob", self.name, lambda job: condition(job, "Complete"))
+        return training.costs(job["status"])[0]
+
+
 class ClearmlTask(UserJob):
     """Each time that it starts, it is another batch Job."""
 
@@ -146,4 +178,6 @@ def from_manifests():
         TrainingJob("JAXJob", "a", Worker=2),
         TrainingJob("PaddleJob", "b", Worker=2),
         TrainingJob("MPIJob", "a", Launcher=1, Worker=2),
+        JobSet("jobset", "a"),
+        TrainJob("trainjob", "b"),
     ]

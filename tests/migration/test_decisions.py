@@ -31,6 +31,7 @@ from muster.migration.plan import blockers, incumbents, job_state
 from muster.migration.takeover import incumbents_named
 from tests.support import incumbents as left
 from tests.support import manifests
+from tests.support.trainer import train_job
 from tests.support.training import training_job
 from tests.support.volcano import vcjob
 
@@ -108,6 +109,16 @@ def test_workloads_in_the_way():
     assert said({"conditions": [left.condition("Finished")]}, [PyTorchJob]) == ""
     assert "topology" in said(placed)
     assert "admission checks" in said(running | {"conditions": [left.condition("QuotaReserved")]})
+
+
+def test_a_train_job_is_in_the_way_only_while_it_is_admitted():
+    owner = train_job() | {"metadata": {"name": "a", "uid": "1"}}
+    body = left.owned(manifests.workload("a"), owner)
+
+    (reason,) = blockers.of_workloads([read(Workload, body, status=left.admitted(main=1))], ())
+
+    assert "a running TrainJob's" in reason
+    assert not list(blockers.of_workloads([read(Workload, body)], ()))
 
 
 def test_jobs_are_in_the_way_only_until_they_end():

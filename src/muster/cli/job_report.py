@@ -17,6 +17,7 @@ from muster.core.model.gpus import HOUR
 from muster.history.changes import UNKNOWN_WAIT
 from muster.history.records import JobRecord
 from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.trainer.job import TrainJob
 from muster.view.phrases import moment, span
 
 
@@ -76,7 +77,12 @@ def _programs(record: JobRecord) -> Iterator[tuple[str, str]]:
     if not (kind and record.manifest):
         return
     with contextlib.suppress(BadField, msgspec.DecodeError):  # then its state says what is wrong
-        for role in reader(kind)(msgspec.json.encode(record.manifest)).pod_sets():
+        job = reader(kind)(msgspec.json.encode(record.manifest))
+        if isinstance(job, TrainJob):  # a manifest has no snapshot of the runtime
+            trainer = msgspec.convert(msgspec.to_builtins(job.spec.trainer), Program)
+            yield "Runtime", job.spec.runtime_ref.name
+            yield from (("Image", trainer.image), ("Command", trainer.as_typed()))
+        for role in job.pod_sets():
             for each in msgspec.json.decode(role.template.spec, type=_Spec).containers:
                 yield "Pods", f"{role.count} of {role.name}, with the image {each.image}"
                 yield "Command", each.as_typed()

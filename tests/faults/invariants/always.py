@@ -227,7 +227,7 @@ def _may_count_as_failed(pod, job):
 def _coupled(job, pods):
     """Those that can only start again together."""
     spec = job["spec"]
-    if job["kind"] == "JobSet":  # whose attempts have numbers of their own
+    if job["kind"] in ("JobSet", "TrainJob"):  # whose attempts have numbers of their own
         restarts = {pod["metadata"]["labels"]["jobset.sigs.k8s.io/restart-attempt"] for pod in pods}
         return pods if len(restarts) > 1 else []
     if job["kind"] == "RayCluster":

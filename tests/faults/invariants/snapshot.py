@@ -7,7 +7,7 @@ from fractions import Fraction
 from tests.support.kubectl import dig
 
 TRAINING = ("PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob", "MPIJob")
-JOBS = ("Job", "vcjob", "JobSet", "RayCluster", *TRAINING)
+JOBS = ("Job", "vcjob", "JobSet", "TrainJob", "RayCluster", *TRAINING)
 QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
 KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}

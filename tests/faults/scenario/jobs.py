@@ -3,12 +3,13 @@
 from tests.faults.invariants.rest import IGNORED
 from tests.faults.invariants.snapshot import RESTARTS_WHOLE, TRAINING
 from tests.faults.scenario import objects
-from tests.support import jobsets, kuberay, manifests, training, volcano
+from tests.support import jobsets, kuberay, manifests, trainer, training, volcano
 from tests.support.manifests import GPU, KUEUE, QUEUE
 
 KINDS = ("Job", "Job", "Job", "vcjob", "vcjob", "vcjob", "PyTorchJob", "TFJob", *TRAINING)
 WITH_JOBSETS = ("JobSet", "JobSet", "JobSet", "Job", "vcjob")
 THAT_GROW = ("RayCluster", "RayCluster", "Job", "vcjob")
+WITH_TRAIN_JOBS = ("TrainJob", "TrainJob", "TrainJob", "Job", "PyTorchJob")
 PROGRAMS = {"succeeds": 12, "fails": 2, "fails-once": 2, "endless": 3, "no-image": 1}
 _POLICIES = (
     [],
@@ -41,6 +42,7 @@ def draw(chance, kind, name, tick, queues, programs):
         "Job": _batch_job,
         "vcjob": _volcano_job,
         "JobSet": _jobset,
+        "TrainJob": _train_job,
         "RayCluster": _ray_cluster,
     }
     make = makers.get(kind, _training_job)
@@ -54,7 +56,7 @@ def draw(chance, kind, name, tick, queues, programs):
 def _choose_queue(chance, kind, manifest, queues):
     """In some queue, with some priority."""
     meta, spec = manifest["metadata"], manifest["spec"]
-    if kind in ("Job", "RayCluster", "JobSet") or chance.random() < 0.75:
+    if kind in ("Job", "RayCluster", "JobSet", "TrainJob") or chance.random() < 0.75:
         meta["labels"][QUEUE] = chance.choice(queues)
     else:
         holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
@@ -115,6 +117,24 @@ def _jobset(chance, kind, name, pods, template):
     rules = chance.choice(([], [{"action": "RestartJob"}], [{"action": "FailJobSet"}]))
     policy = {"maxRestarts": chance.randint(0, 2), "rules": rules}
     return jobsets.jobset(name, *steps, failurePolicy=policy)
+
+
+def _train_job(chance, kind, name, pods, template):
+    (main,) = template()["spec"]["containers"]
+    return trainer.train_job(
+        name, numNodes=pods, command=main["command"], resourcesPerNode=main["resources"]
+    )
+
+
+def runtime(chance, tick):
+    """For the TrainJobs of one namespace."""
+    fetch = {"command": ["succeeds", f"{tick / 2:.1f}"]}
+    first = [trainer.step("dataset-initializer", "dataset-initializer", container=fetch)]
+    first = chance.choice(([], first))
+    policy = {"restartPolicy": chance.choice(("Never", "OnFailure"))}
+    nodes = trainer.step(after=[each["name"] for each in first], pod=policy)
+    nodes["template"]["spec"]["backoffLimit"] = chance.randint(0, 1)
+    return trainer.runtime(*first, nodes)
 
 
 def _training_job(chance, kind, name, pods, template):

@@ -73,6 +73,8 @@ class Scenario:
         created = await self.retry(kubectl.create, manifest)
         if self._sweeps:
             self._sweeps.note(created)
+        if kind == "TrainJob":  # so a namespace's first one has to wait for its runtime
+            await self.retry(kubectl.create, jobs.runtime(self.chance, self.tick))
         self.tally["jobs"] += 1
         self.jobs.append((kubectl, kind, name))
         if kind == "RayCluster":

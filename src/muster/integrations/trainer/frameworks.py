@@ -13,10 +13,10 @@ from muster.core.model.resources import ONE
 from muster.integrations.jobset import names as jobset_names
 from muster.integrations.jobset.spec import JobSetSpec, ReplicatedJob
 from muster.integrations.trainer import names, torchtune
-from muster.integrations.trainer.job_set import trainer_of
+from muster.integrations.trainer.job_set import job_set, trainer_of
 from muster.integrations.trainer.merge import keyed
-from muster.integrations.trainer.runtime import MLPolicy, TorchPolicy
-from muster.integrations.trainer.spec import Trainer
+from muster.integrations.trainer.runtime import MLPolicy, RuntimeSpec, TorchPolicy
+from muster.integrations.trainer.spec import Trainer, TrainJobSpec
 
 # A strategic merge patch for the pod spec of each replicated job that needs one.
 PodPatches = dict[str, Json]
@@ -28,17 +28,20 @@ class Training(NamedTuple):
     """A TrainJob as its framework sees it."""
 
     name: str
-    runtime_name: str
-    trainer: Trainer
+    spec: TrainJobSpec
+    runtime: RuntimeSpec
     job_set: JobSetSpec
     nodes: ReplicatedJob  # the one that runs the trainer
-    runtimes_command: tuple[str, ...]  # of the trainer, before the TrainJob replaced it
     port: int
 
     def host(self, role: str, rank: int) -> str:
         replicated = self.job_set.replicated_job(role) or self.nodes
         pod = jobset_names.host_name(self.name, role, *divmod(rank, max(replicated.job.size, 1)))
         return f"{pod}.{jobset_names.subdomain(self.name, self.job_set)}"
+
+    @property
+    def trainer(self) -> Trainer:
+        return self.spec.trainer
 
     @property
     def size(self) -> int:
@@ -80,8 +83,8 @@ def check_variables(trainer: Trainer, patches: PodPatches) -> None:
         raise BadField(f"trainer.env has {taken[0]}, which its runtime's mlPolicy sets; remove it")
 
 
-def require_trainer(job_set: JobSetSpec) -> ReplicatedJob:
-    if (nodes := trainer_of(job_set)) is None:
+def require_trainer(spec: JobSetSpec) -> ReplicatedJob:
+    if (nodes := trainer_of(spec)) is None:
         raise BadField(
             "its runtime has an mlPolicy, and no replicated job for it; give the template of one"
             f" the label {names.STEP}: {names.TRAINER}"
@@ -122,13 +125,15 @@ def _tune_command(training: Training, processes: int) -> Iterator[str]:
     yield from torchtune.COMMAND
     if training.size * processes > 1:
         yield f"--rdzv_endpoint={training.first_host}:{training.port}"
-    args = training.trainer.args or ()
-    yield from torchtune.recipe(training.runtime_name, args, training.size, processes)
-    yield from torchtune.paths(training.runtimes_command)
+    ref, args = training.spec.runtime_ref, training.trainer.args or ()
+    yield from torchtune.recipe(ref.name, args, training.size, processes)
+    pod = require_trainer(job_set(TrainJobSpec(ref), training.runtime)).job.template.whole_spec()
+    if isinstance(own := keyed("containers", pod["containers"])[names.NODE].get("command"), list):
+        yield from torchtune.paths(map(str, own))
 
 
-def _kind_of_container(job_set: JobSetSpec, role: str, name: str) -> str:
-    replicated = job_set.replicated_job(role)
+def _kind_of_container(jobs: JobSetSpec, role: str, name: str) -> str:
+    replicated = jobs.replicated_job(role)
     spec = replicated.job.template.whole_spec() if replicated else {}
     if kind := next((kind for kind in ALL if name in keyed(kind, spec.get(kind))), None):
         return kind

@@ -27,7 +27,7 @@ from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
 from muster.integrations.trainer import frameworks, job_set, mpi, names, runtime, status
 from muster.integrations.trainer.frameworks import PodPatches, Training
-from muster.integrations.trainer.merge import keyed, merged
+from muster.integrations.trainer.merge import merged
 from muster.integrations.trainer.runtime import MLPolicy, Runtime, RuntimeSpec, Snapshot
 from muster.integrations.trainer.spec import RuntimeRef, TrainJobSpec
 from muster.integrations.trainer.status import TrainJobStatus
@@ -181,15 +181,11 @@ class TrainJob(ReplicatedJobs, kw_only=True):
 
     def _training(self, state: JobState) -> Training:
         """The port moves at a restart, if a rank on a lost node may still call it."""
-        spec, ref = self.jobset_spec(), self.spec.runtime_ref
+        spec = self.jobset_spec()
         templates = [each.job.template for each in spec.replicated_jobs]
         port = fencing.moved_port(self._first_port(), state.left_pod_in, templates)
-        unpatched = job_set.job_set(TrainJobSpec(ref), self._runtime())
-        pod = frameworks.require_trainer(unpatched).job.template.whole_spec()
-        command = keyed("containers", pod["containers"])[names.NODE].get("command")
-        own = tuple(map(str, command)) if isinstance(command, list) else ()
         nodes = frameworks.require_trainer(spec)
-        return Training(self.metadata.name, ref.name, self.spec.trainer, spec, nodes, own, port)
+        return Training(self.metadata.name, self.spec, self._runtime(), spec, nodes, port)
 
     def _suspended_for_queue(self) -> bool:
         since_creation = self.status.suspended_for_queue or not self.status.muster.phase

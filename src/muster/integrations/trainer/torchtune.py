@@ -1,6 +1,6 @@
 """Completing the command `tune run` with the recipe and config that fit a TrainJob."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from muster.api.errors import BadField
 
@@ -24,7 +24,7 @@ def recipe(runtime: str, args: Sequence[str], nodes: int, processes: int) -> lis
     return [name, "--config", f"{model}_{method}{variant}"]
 
 
-def paths(runtimes_command: Sequence[str]) -> list[str]:
+def paths(runtimes_command: Iterable[str]) -> list[str]:
     """The runtime's own settings that say where its initializers put the model."""
     return [word for word in runtimes_command if word.partition("=")[0] in _PATHS]
 

@@ -13,6 +13,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME, PARENT_KINDS
+from muster.integrations.trainer.job import TrainJob
 from muster.migration.plan import job_state
 
 _MADE_OF_PODS = {(kind.API_VERSION, kind.KIND) for kind in (Pod, *PARENT_KINDS)}
@@ -32,6 +33,8 @@ def of_workloads(
             if kind is None or kind in unmanaged:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
+            elif admission and owner.kind == TrainJob.KIND:  # nothing on its pods leads to it
+                yield f"{title(workload)} is a running TrainJob's, which muster cannot adopt"
         if admission and not true_condition(conditions, "Admitted"):
             yield f"{title(workload)} waits for admission checks, which muster would skip"
         elif admission and any(each.topology_assignment for each in admission.pod_set_assignments):
