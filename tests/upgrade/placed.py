@@ -102,7 +102,7 @@ class Placed:
             assert {k: template[k] for k in placement if k in template} == GATE | {
                 "affinity": written["spec"]["affinity"],
                 "nodeSelector": POOL,
-                "tolerations": [TAINT],
+                "tolerations": [TAINT | {"operator": "Equal"}],
             }
         for name in ("gang", "torch"):
             await self._finish(name)
