@@ -102,12 +102,13 @@ def claim(new: NewPod) -> Claim | None:
     pod, owner = new.pod, new.pod.metadata.controller
     if pod.spec.scheduler_name != SCHEDULER or new.queues.volcano_runs or group_name(pod):
         return None
-    name, annotations = pod.metadata.annotations.get(GROUP_NAME), {}
+    name, annotations = pod.metadata.annotations.get(GROUP_NAME), dict[str, str]()
     if not name:
         for each in (*reversed(new.owners), pod):
             own = each.metadata.annotations
             annotations |= {key: own[key] for key in _INHERITED if own.get(key)}
-        if owner and _whole_number(annotations.get(MIN_MEMBER, "1")) not in (0, 1):
+        least = _whole_number(annotations.get(MIN_MEMBER, "1"))
+        if owner and (least is None or least > 1):  # as a group, it reports a malformed one
             name = annotations[GROUP_NAME] = _IMPLICIT + owner.uid
     queues = filter(None, (each.metadata.labels.get(kueue.QUEUE) for each in (pod, *new.owners)))
     queue = next(queues, "")

@@ -71,9 +71,9 @@ class VolcanoStatuses(_Statuses[PodGroup]):
         informers, infos = self._manager.informers, self._manager.workloads.infos
         jobs = dict.fromkeys(pod.job_uid for pod in pods if pod.spec.is_gated)
         workloads = filter(None, map(informers.workloads_by_job.first, jobs))
-        waiting = (info for w in workloads if not (info := infos[w.metadata.uid]).charged)
-        info = next(waiting, None)
-        return status.of_volcanos(group, pods, info.reason if info else None, self._manager.clock())
+        found = (infos[each.metadata.uid] for each in workloads)
+        waits = next((info.reason for info in found if not info.charged), None)
+        return status.of_volcanos(group, pods, waits, self._manager.clock())
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         if new and (pod := self._manager.informers.pods_by_job.first(new.job_uid)):
