@@ -137,10 +137,9 @@ async def volcano_is_unmanaged(kubectl, muster, folder):
     assert said == {
         "Volcano": "note",
         "Queue lab": "note",
-        "Queue spark": "note",
         "ClusterQueue team": "warning",
         "AdmissionCheck unused": "error",
-    } | {f"Job default/{name}": "note" for name in ("gang", "unbound")}
+    }
 
 
 async def replicas(kubectl):
