@@ -44,6 +44,7 @@ async def test_it_waits_for_its_runtime_and_then_keeps_it_and_its_finished_work(
     await kubelets.running("train-node-0", 2)
     await kubectl.patch("TrainJob", "train", spec={"suspend": True})
     await has(kubectl, "Suspended")
+    await kubelets.gone("train-node-0")
     await kubectl.usage("team", {})
     await kubectl.patch("TrainJob", "train", spec={"suspend": False})
     last = await kubelets.running("train-node-0", 2)

@@ -12,7 +12,8 @@ from msgspec import inspect as shapes
 
 from muster import api, integrations
 from muster.api.k8s.pod import PodSpec
-from tests.support import kuberay, manifests, training, volcano
+from muster.integrations.trainer import built_in
+from tests.support import jobsets, kuberay, manifests, trainer, training, volcano
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NUMBERS = [0, 1, 2, 3, -1, 10_000, 2**31 - 1, 2**63 - 1, -(2**63), 10**30]
@@ -75,6 +76,8 @@ def valid_objects():
         volcano.vcjob("a", volcano.task("master"), volcano.task(replicas=2), plugins=plugins),
         volcano.vcjob("a", volcano.task(replicas=2), local_queue=None),
         *(training.training_job(k, "a", roles.get(k, led), labels=queued) for k in training.KINDS),
+        jobsets.jobset("a", queue="team"),
+        *(_train_job(each) for each in (trainer.with_dataset(), *built_in.runtimes()[2:4])),
         *[manifests.manifest("v1", "Pod", "a", **manifests.template(nodeName="node"))] * 2,
         kuberay.ray_job("a", cluster={"enableInTreeAutoscaling": True}),
         kuberay.ray_cluster("a"),
@@ -85,6 +88,12 @@ def valid_objects():
         manifests.manifest("v1", "ResourceQuota", "a", spec={"hard": {"cpu": 1}}),
         manifests.manifest("v1", "LimitRange", "a", spec={"limits": [{"type": "Container"}]}),
     ]
+
+
+def _train_job(runtime):
+    patches = {"runtimePatches": [trainer.patch({"containers": [{"name": "node"}]})]}
+    job = trainer.train_job("a", queue="team", spec=patches, numNodes=2)
+    return job | {"status": {"runtime": {"spec": runtime["spec"]}}}
 
 
 def mutated(chance, manifest, model):
@@ -104,7 +113,7 @@ def _change(chance, value, shape, top=False):
     if not top and chance.random() < 0.12:
         return _random_value(chance, shape)
     match shape, value:
-        case shapes.StructType(fields=fields), dict():
+        case shapes.StructType(fields=fields), dict() if fields:
             present = [f for f in fields if f.encode_name in value]
             field = chance.choice(present if present and chance.random() < 0.5 else fields)
             name = field.encode_name

@@ -33,6 +33,7 @@ from muster.core.workload.observed import Drift
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
@@ -49,7 +50,7 @@ SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": 
 _VALID = inputs.valid_objects()
 _KINDS = {
     (kind.API_VERSION, kind.KIND): kind for kind in Informers(controller_config.Settings()).by_kind
-}
+} | JOB_KIND_BY_NAME
 _BACKGROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
 _BACKGROUND += manifests.queue("team", 8)
 
