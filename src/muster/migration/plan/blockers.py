@@ -16,7 +16,7 @@ from muster.integrations.registry import JOB_KIND_BY_NAME, PARENT_KINDS
 from muster.integrations.trainer.job import TrainJob
 from muster.migration.plan import job_state
 
-_MADE_OF_PODS = {(kind.API_VERSION, kind.KIND) for kind in (Pod, *PARENT_KINDS)}
+_MADE_OF_PODS = {(Pod.API_VERSION, Pod.KIND), *((k.API_VERSION, k.KIND) for k in PARENT_KINDS)}
 
 
 def of_workloads(
