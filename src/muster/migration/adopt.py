@@ -27,7 +27,7 @@ from muster.integrations.suspended import parts
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
-from muster.kube.errors import KubeError, NotFound
+from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
@@ -35,6 +35,7 @@ from muster.migration.plan import adoption, composed, volcano_pods
 from muster.migration.plan.adoption import ClusterSnapshot, Write
 
 READ_WITHIN = 300.0
+MOST_ROUNDS = 3
 
 
 async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
@@ -42,7 +43,24 @@ async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
     pods = await _kueues_pods(client, informers) if Workload in kinds else []
     await for_each_parallel(list(_adoptions(informers, kinds, pods)), carry_out)
     if PodGroup in kinds:  # only now does the cluster show which pods belong to no job
+        await _adopt_volcanos_pods(client, unmanaged)
+
+
+async def _adopt_volcanos_pods(client: Client, unmanaged: Kinds) -> None:
+    """After a first take-over a controller runs, and may be the first to create a Workload."""
+
+    async def carry_out(writes: Iterable[Write]) -> None:
+        try:
+            await _carry_out(client, writes)
+        except Conflict as error:
+            conflicts.append(error)
+
+    for _ in range(MOST_ROUNDS):
+        conflicts: list[Conflict] = []
         await for_each_parallel(list(_volcanos_pods(await _read(client, unmanaged))), carry_out)
+        if not conflicts:
+            return
+    raise conflicts[0]
 
 
 async def _read(client: Client, unmanaged: Kinds) -> Informers:

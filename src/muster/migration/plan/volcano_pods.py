@@ -56,11 +56,19 @@ def _marked(pod: Pod) -> Pod:
 
 
 def _adopt(job: ComposedJob, snapshot: ClusterSnapshot) -> Iterator[Write]:
-    if (workload := job.workload) is None:
-        body = workload_builder.create(job, snapshot.pod_defaults)
-        body["spec"].pod_sets = _as_many_as_exist(job, body["spec"].pod_sets)
-        workload = Workload(body["spec"], metadata=body["metadata"])
+    """A controller may be running, which would finish a Workload that has no pods yet.
+
+    That controller reads no PodGroup, so the queue is written once the admission has fixed it.
+    """
+    yield from (Write("patch", pod, _pod_patch(job, pod)) for pod in job.pods)
+    body = workload_builder.create(job, snapshot.pod_defaults)
+    spec = body["spec"]
+    spec.pod_sets = _as_many_as_exist(job, spec.pod_sets)
+    workload = Workload(spec, metadata=body["metadata"])
+    if job.workload is None:
         yield Write("create", workload, body)
+    else:
+        workload = replace(job.workload, spec=spec)
     if not job.is_admitted():
         pods_by_node = defaultdict[str, Counter[str]](Counter)
         for pod in (pod for pod in job.pods if pod.live):
@@ -69,7 +77,8 @@ def _adopt(job: ComposedJob, snapshot: ClusterSnapshot) -> Iterator[Write]:
         admission = running.as_it_runs(info.gang, pods_by_node, snapshot.config, snapshot.nodes)
         steps = actions.Admit(admission), actions.SetPodsReady(Readiness.READY)
         yield from adoption.write_status(workload, job, snapshot, *steps)
-    yield from (Write("patch", pod, _pod_patch(job, pod)) for pod in job.pods)
+        shape = {"queueName": spec.queue_name, "podSets": spec.pod_sets}
+        yield Write("patch", workload, {"spec": shape})
 
 
 def _as_many_as_exist(job: ComposedJob, pod_sets: Iterable[PodSet]) -> tuple[PodSet, ...]:
