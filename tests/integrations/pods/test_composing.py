@@ -111,6 +111,8 @@ def test_a_pod_is_kept_only_while_it_is_the_record_of_a_place(states, released):
 
 def test_a_group_is_cancelled_by_deleting_its_pods_and_not_by_losing_them():
     assert admitted_group(2, ("Running", GONE), ("Failed", GONE)).metadata.deleting
+    assert admitted_group(2, ("Failed", GONE), ("Failed", TAKEN)).metadata.deleting
+    assert not admitted_group(2, ("Succeeded", GONE), ("Failed", TAKEN)).metadata.deleting
     assert not admitted_group(2, ("Running", TAKEN), ("Failed", TAKEN)).metadata.deleting
 
 

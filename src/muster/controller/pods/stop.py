@@ -13,6 +13,7 @@ from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
 from muster.core.workload import actions
 from muster.integrations.composed.headcount import is_staying
+from muster.integrations.composed.job import NOT_ADMITTED
 from muster.integrations.interface import GenericJob
 from muster.kube.errors import NotFound
 from muster.kube.parallel import for_each_parallel
@@ -44,7 +45,7 @@ class PodStopper:
                 else None
             )
             stop = partial(
-                self._stop, *(why or ("NotAdmitted", "Its job has to give back its room"))
+                self._stop, *(why or (NOT_ADMITTED, "Its job has to give back its room"))
             )
         await for_each_parallel(pods, stop)
 

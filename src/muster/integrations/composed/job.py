@@ -28,6 +28,7 @@ from muster.integrations.composed.key import JobKey
 from muster.integrations.composed.roles import template_of
 from muster.integrations.interface import GenericJob
 
+NOT_ADMITTED = "NotAdmitted"  # why a pod is stopped without an eviction
 MOST_OWNERS = 4  # pods that own a Workload; more would only make it larger
 
 

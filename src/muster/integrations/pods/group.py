@@ -4,12 +4,13 @@ import contextlib
 import re
 
 from muster.api.errors import BadField
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.core.workload.info import Outcome
 from muster.integrations.composed.composition import Composition
-from muster.integrations.composed.headcount import is_staying
-from muster.integrations.composed.job import ComposedJob
+from muster.integrations.composed.headcount import has_succeeded, is_staying
+from muster.integrations.composed.job import NOT_ADMITTED, ComposedJob
 from muster.integrations.composed.key import JobKey
 
 _OBJECT_NAME = re.compile(
@@ -62,7 +63,10 @@ class PodGroup(ComposedJob):
 
     def is_cancelled(self) -> bool:
         """Pods that were taken from it, as by a preemption or a drain, may be replaced."""
-        return all(pod.metadata.deleting and not pod.was_disrupted for pod in self.pods)
+        if not all(pod.metadata.deleting for pod in self.pods):
+            return False
+        unfinished = [pod for pod in self.pods if not has_succeeded(pod)]
+        return not (unfinished and all(map(_was_taken, unfinished)))
 
     def excess_pods(self) -> list[Pod]:
         """None while its pods disagree, since the first may be the one that is wrong."""
@@ -101,6 +105,12 @@ def total_count(annotations: dict[str, str]) -> int:
     if total := kueue.whole_number(annotations, kueue.POD_GROUP_COUNT, "annotation"):
         return total
     raise BadField(f"a pod of a group needs the annotation {kueue.POD_GROUP_COUNT}; add it to each")
+
+
+def _was_taken(pod: Pod) -> bool:
+    """Deleting its Workload cancels a group, as it does under Kueue."""
+    target = true_condition(pod.status.conditions, "DisruptionTarget")
+    return target is not None and target.reason != NOT_ADMITTED
 
 
 def _key_of(pod: Pod) -> JobKey | None:
