@@ -74,7 +74,9 @@ def is_queued(body: Json, scope: Scope) -> bool:
     model = _DEFINED.get(_group_and_kind(body))
     if not model or not issubclass(model, GenericJob) or model in scope.unmanaged:
         return False
-    return bool(reader(model)(msgspec.json.encode(body)).queue_name())
+    job = reader(model)(msgspec.json.encode(body))
+    # A part keeps its label, and so may a RayJob that runs on another's cluster.
+    return bool(job.queue_name() or job.queue_label())
 
 
 def dependencies(body: Json, scope: Scope, *, stored: bool) -> list[Dependency]:
