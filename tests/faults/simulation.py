@@ -20,6 +20,7 @@ from tests.faults.model import controllers, webhook
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
+from tests.faults.model.ray_controller import RayController
 from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
 from tests.faults.model.stateful_sets import StatefulSetController
@@ -91,6 +92,9 @@ class Simulation:
             drawn["kinds"] = jobs.WITH_JOBSETS
         if self._seed % 10 == 9 and odds.kinds == jobs.KINDS:
             drawn["kinds"] = jobs.WITH_TRAIN_JOBS
+        if self._seed % 10 == 0 and odds.kinds == jobs.KINDS:
+            drawn["kinds"] = jobs.THAT_GROW
+            kubernetes.append(RayController(self._store, chance))
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
