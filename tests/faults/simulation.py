@@ -40,6 +40,7 @@ KUBERNETES = (
     *(JobController, controllers.GarbageCollector, controllers.Scheduler),
     *(controllers.PodCollector, controllers.ResourceQuotas),
 )
+KINDS_BY_LAST_DIGIT = {0: jobs.THAT_GROW, 4: jobs.WITH_JOBSETS, 9: jobs.WITH_TRAIN_JOBS}
 
 
 class Odds(NamedTuple):
@@ -88,12 +89,9 @@ class Simulation:
         site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
         client = Network(server, chance).connect()
         drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
-        if self._seed % 10 == 4 and odds.kinds == jobs.KINDS:
-            drawn["kinds"] = jobs.WITH_JOBSETS
-        if self._seed % 10 == 9 and odds.kinds == jobs.KINDS:
-            drawn["kinds"] = jobs.WITH_TRAIN_JOBS
-        if self._seed % 10 == 0 and odds.kinds == jobs.KINDS:
-            drawn["kinds"] = jobs.THAT_GROW
+        if odds.kinds == jobs.KINDS:
+            drawn["kinds"] = KINDS_BY_LAST_DIGIT.get(self._seed % 10, odds.kinds)
+        if "RayCluster" in drawn["kinds"]:
             kubernetes.append(RayController(self._store, chance))
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
         names, parsed = (

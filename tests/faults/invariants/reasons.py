@@ -110,9 +110,16 @@ class WaitingPods:
 
     def could_join(self):
         """Whether a job that runs could have these pods too, with no other job to think of."""
-        (assignment,) = self._workload["status"]["admission"]["podSetAssignments"]
-        cluster, flavor = self._cluster, assignment["flavors"]["cpu"]
-        has_room = self._has_quota(flavor, cluster.usage) and self._has_nodes(flavor, cluster.pods)
+        assignments = self._workload["status"]["admission"]["podSetAssignments"]
+        role = self._pods[0]["metadata"].get("labels", {}).get("kueue.x-k8s.io/podset")
+        assignment = next(
+            (each for each in assignments if each.get("name") == role), assignments[0]
+        )
+        cluster, flavor = self._cluster, dig(assignment, "flavors.cpu")  # none, if it has no pod
+        has_room = any(
+            self._has_quota(each, cluster.usage) and self._has_nodes(each, cluster.pods)
+            for each in ([flavor] if flavor else self._flavors)
+        )
         return has_room and not (self._is_inactive() or self._same_queue or self._any_reserved)
 
     def _could_start(self):
