@@ -30,6 +30,7 @@ from tests.support import accounts, admission, manifests
 from tests.support.kubectl import dig, name_of
 from tests.support.proxy import Proxy
 from tests.support.training import pytorch_job
+from tests.support.volcano import vcjob
 from tests.support.waiting import until
 
 
@@ -126,6 +127,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         manifests.workload("kept"),
         manifests.cluster_queue("kept"),
         manifests.volcano_queue("kept"),
+        vcjob("kept"),
         manifests.job("kept"),
         manifests.manifest("v1", "Pod", "kept", **manifests.template()),
     ]
@@ -133,7 +135,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         manifest["metadata"]["finalizers"] = [finalizer]
     finalized[-2]["metadata"]["finalizers"] += ["example.com/theirs", "muster/awaited"]
     await kubectl.create(*finalized, pytorch_job(), manifests.job("unqueued", queue=None))
-    with pytest.raises(CommandError, match=r"2 jobs.*--delete-jobs"):
+    with pytest.raises(CommandError, match=r"3 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
     api = registration.Endpoint(Key("batch", installation.NAME), deployment.API_PORT)
     await registration.register(client, installation.HISTORY, api, [])
@@ -155,13 +157,14 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         None,
         None,
         None,
+        None,
         ["example.com/theirs"],
         None,
     ]
     assert await kubectl.get("PyTorchJob", "train")
 
     await kubectl.patch("Job", "kept", metadata={"finalizers": None})
-    assert "Deleted 2 jobs" in (await muster.ok("uninstall", "--delete-jobs", "--delete-crds")).err
+    assert "Deleted 3 jobs" in (await muster.ok("uninstall", "--delete-jobs", "--delete-crds")).err
 
     async def no_crds():
         return not await client.list(CRDS, Json)
