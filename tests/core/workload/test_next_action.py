@@ -55,6 +55,9 @@ SHRUNK = replace(BEHIND_A_GATE, gang=replace(BEHIND_A_GATE.gang, roles=(role(1, 
 GROWS = replace(HEALTHY, most_pods=9)
 HAS_A_HEAD = replace(HEALTHY, independent_pods=True, vital_roles=frozenset({"head"}))
 ON_A_LOST_NODE = PodSummary({"main": 4}, lost=frozenset({"n"}), lost_roles=frozenset({"main"}))
+LONG_EVICTED = replace(BEHIND_A_GATE, evicted=EvictionReason.RECLAIM, evicted_at=NOW - 60)
+STAYING = PodSummary({"main": 4}, any_staying=True, any_ungated_staying=True)
+LEFT_GATED = PodSummary({"main": 4}, any_staying=True, gated=4)
 
 CASES = {
     "elastic, and grown": (
@@ -193,6 +196,17 @@ CASES = {
     ),
     "evicted": (seen(EVICTED, RUNNING, 4), actions.Stop()),
     "evicted, pods ending": (seen(EVICTED, STOPPED, 1), actions.Wait()),
+    "evicted, pods not yet deleted": (seen(EVICTED, STOPPING, STAYING), actions.Wait(NOW + 59)),
+    "evicted, pods never deleted": (seen(LONG_EVICTED, STOPPING, STAYING), actions.DeletePods()),
+    "evicted, pods replaced while others end": (
+        seen(LONG_EVICTED, STOPPING, replace(LEFT_GATED, gated=2)),
+        actions.Wait(),
+    ),
+    "evicted, gated pods left": (seen(LONG_EVICTED, STOPPED, LEFT_GATED), actions.DeletePods()),
+    "ended, with a pod left whose room is wanted": (
+        seen(BEHIND_A_GATE, DONE, STAYING, eviction=Eviction(EvictionReason.RECLAIM)),
+        actions.DeletePods(),
+    ),
     "evicted, controller not done": (seen(EVICTED, STOPPING), actions.Wait(NOW + 59)),
     "evicted, controller never done": (
         seen(replace(EVICTED, admitted_at=NOW - 70, evicted_at=NOW - 61), STOPPING),

@@ -1,5 +1,7 @@
 """Carrying out one action on a job or its Workload, as a write to the API server."""
 
+from functools import partial
+
 from muster import keys
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
@@ -125,7 +127,7 @@ class ActionWriter:
             case actions.DeletePods():
                 pods = self._informers.pods_by_job[workload.job_uid]
                 staying = [pod for pod in pods if pod.live and not pod.metadata.deleting]
-                await for_each_parallel(staying, self._writer.delete_if_exists)
+                await for_each_parallel(staying, partial(self._writer.delete_pod_of, job))
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
             case actions.RemoveFinalizer():

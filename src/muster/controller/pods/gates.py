@@ -43,7 +43,7 @@ class GateOpener:
         placements = [self._placement(pod, now) for pod in pods.values()]
         assumed = self._cluster.assumed_pods(info.gang)
         if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
-            run = partial(for_each_parallel, doomed, partial(self._replace, job))
+            run = partial(for_each_parallel, doomed, partial(self._writer.delete_pod_of, job))
             return Operation("ReplacePods", run, Purpose.CHANGE_PODS)
         if self._scheduler.is_mischarged(info.gang.uid):
             return math.inf  # the scheduler has yet to correct the charge, or has no quota for it
@@ -77,12 +77,6 @@ class GateOpener:
             labels = pod_labels(job, workload.local_queue, info.admission)
             patch.body["metadata"] |= job.marks_for(placed[0], labels)
         await self._writer.patch(placed[0], patch)
-
-    async def _replace(self, job: GenericJob, pod: Pod) -> None:
-        """The finalizer goes first, so that the deletion can never count as a failure."""
-        if job.TRACKING_FINALIZER in pod.metadata.finalizers:
-            await self._writer.remove_finalizer(pod, job.TRACKING_FINALIZER)
-        await self._writer.delete_if_exists(pod)
 
 
 def _age(pod: Pod) -> tuple[object, str]:

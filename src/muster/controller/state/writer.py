@@ -14,6 +14,7 @@ from muster import keys
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, with_finalizer
 from muster.controller.state.informers import Informers
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
 from muster.kube.informer import key_of
@@ -74,6 +75,12 @@ class Writer:
         """Delete it, unless it is gone already or another has taken its name."""
         with contextlib.suppress(NotFound, Conflict):
             await self.delete(target, grace)
+
+    async def delete_pod_of(self, job: GenericJob | None, pod: Object) -> None:
+        """The finalizer goes first, so that the deletion can never count as a failure."""
+        if job and job.TRACKING_FINALIZER in pod.metadata.finalizers:
+            await self.remove_finalizer(pod, job.TRACKING_FINALIZER)
+        await self.delete_if_exists(pod)
 
     async def recount_pods(self, namespace: str, job_uid: str) -> None:
         """Learn of any pod of this job that the watch has not brought yet."""

@@ -84,11 +84,12 @@ def _abandoned(observed: Observed, info: WorkloadInfo, now: float) -> Action:
 def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcome) -> Action:
     """Pods that are left running stay charged, until somebody needs their room."""
     # Its controller replaces the pods that muster deletes, and those stay at the gate.
-    is_kept_up = job.leaves_pods and info.gang.control is PodControl.GATED
+    is_gated = info.gang.control is PodControl.GATED
+    is_kept_up = job.leaves_pods and is_gated
     if observed.pods.total == (observed.pods.gated if is_kept_up else 0):
         return actions.Finish(outcome)
     wanted_back = observed.eviction or info.evicted or not info.active
-    if is_kept_up and wanted_back and observed.pods.any_ungated_staying:
+    if is_gated and wanted_back and observed.pods.any_ungated_staying:
         return actions.DeletePods()
     keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
     if wanted_back and keeps_pods and rules_for(info).must_stop(job, observed.pods):
@@ -180,7 +181,9 @@ def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
         by_force = observed.unwritable and can_force
         return actions.DeletePods() if by_force else actions.Stop()
     if rules.pods_to_leave(observed.pods):
-        return actions.Wait()
+        if job is None or rules.can_delete_pods():
+            return actions.Wait()
+        return _delete_if_overdue(observed.pods, info.evicted_at + timeouts.to_leave, now)
     if job is None and info.deleting:
         return actions.RemoveFinalizer() if info.has_finalizer else actions.Wait()
     if info.owner is Owner.FOREIGN:
@@ -190,6 +193,16 @@ def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
     if unconfirmed and now < info.evicted_at + timeouts.to_leave:
         return actions.Wait(info.evicted_at + timeouts.to_leave)
     return _release(info, timeouts, now)
+
+
+def _delete_if_overdue(pods: PodSummary, due: float, now: float) -> Action:
+    """The job's own controller may be down, or a pod may be beyond its reach.
+
+    Gated pods that are left over go last, since that controller may replace them at once.
+    """
+    if not (pods.any_ungated_staying or (pods.any_staying and pods.gated == pods.total)):
+        return actions.Wait()
+    return actions.DeletePods() if now >= due else actions.Wait(due)
 
 
 def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Release:
