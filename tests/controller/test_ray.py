@@ -66,6 +66,8 @@ async def test_a_ray_job_is_charged_once_and_returns_after_a_preemption(
         # What claims to be its part, and could run pods by itself, is queued like any other job.
         forged = owned_by(await kubectl.get("RayJob", "train"), ray_cluster("forged", queue=None))
         assert (await tenant.create(forged, query={"dryRun": "All"}))["spec"]["suspend"]
+        with pytest.raises(Forbidden, match="out of the queues"):
+            await tenant.patch("RayJob", "train", spec={"clusterSelector": {"a": "b"}})
         assert uids(await kubelets.running("train", 4)) == first
 
         await tenant.create(job("urgent", cpu=4, priority="high"))

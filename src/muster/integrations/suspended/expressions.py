@@ -9,11 +9,11 @@ FIELD_MANAGER = "muster"  # marks the controller's own writes
 BY_MUSTER = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
 
 
-def is_ours(kind: type[SuspendedJob]) -> str:
+def is_ours(kind: type[SuspendedJob], job: str = "object") -> str:
     """Whether muster queues it for its own controller. Under muster's CRD, muster runs it."""
-    manager = f"object.spec.?managedBy.orValue('') in ['', '{kind.CONTROLLER}']"
-    exempt = kind.EXEMPT.format(spec="object.spec")
-    return f"has(object.spec) && !has(object.{RUN_BY}) && {manager} && !({exempt})"
+    manager = f"{job}.spec.?managedBy.orValue('') in ['', '{kind.CONTROLLER}']"
+    exempt = kind.EXEMPT.format(spec=f"{job}.spec")
+    return f"has({job}.spec) && !has({job}.{RUN_BY}) && {manager} && !({exempt})"
 
 
 def is_suspended(job: str) -> str:

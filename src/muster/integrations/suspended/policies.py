@@ -21,6 +21,7 @@ def _new(kind: type[SuspendedJob]) -> list[Json]:
 
 def _edits(kind: type[SuspendedJob]) -> list[Json]:
     is_queued = f"({is_labelled('oldObject')} || {cel.was_started('oldObject')})"
+    is_ours = f"({cel.is_ours(kind, 'oldObject')} || {cel.is_ours(kind)})"
     stays_part = f"{cel.is_part(kind, 'oldObject')} && {cel.is_part(kind, 'object')}"
     if kind.TEMPLATES:
         # Its pods wait at the gate, so muster can answer any other edit before it has an effect.
@@ -32,13 +33,16 @@ def _edits(kind: type[SuspendedJob]) -> list[Json]:
     return policy(
         f"muster-{kind.PLURAL}",
         on([kind], "UPDATE"),
-        f"{cel.is_ours(kind)} && {is_queued} && !({stays_part}) && !{IS_ADMIN}",
+        f"{is_ours} && {is_queued} && !({stays_part}) && !{IS_ADMIN}",
         queue_rules(kind)
         | {
+            cel.is_ours(kind): (
+                f"this edit would take a {kind.KIND} out of the queues; submit another instead"
+            ),
             f"{cel.is_suspended('object')} || {is_safe}": (
                 f"this edit would let an admitted {kind.KIND} run pods without quota; `muster hold`"
                 " it first"
-            )
+            ),
         },
     )
 
