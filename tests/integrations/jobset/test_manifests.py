@@ -133,6 +133,13 @@ def test_under_the_jobset_controller_a_later_step_is_charged_and_not_waited_for(
     assert (list(progress.needs.values()), progress.due, progress.ready) == (needs, due, is_ready)
 
 
-def test_under_the_jobset_controller_exclusive_placement_is_refused():
-    with pytest.raises(BadField, match=EXCLUSIVE):
-        read(jobset(annotations={EXCLUSIVE: "rack"}), QueuedJobSet).pod_sets()
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        (jobset(annotations={EXCLUSIVE: "rack"}), EXCLUSIVE),
+        (jobset("set", replicated(template=manifests.template(nodeName="n"))), "has nodeName"),
+    ],
+)
+def test_under_the_jobset_controller_what_a_gate_cannot_place_is_refused(manifest, words):
+    with pytest.raises(BadField, match=words):
+        read(manifest, QueuedJobSet).pod_sets()

@@ -60,6 +60,8 @@ def test_the_pods_and_containers_that_are_charged(manifest, expected):
         (ray_job("r", rayClusterSpec=None), "no spec.rayClusterSpec"),
         (ray_job("r", rayClusterSpec={}), "headGroupSpec.template has no container"),
         (ray_cluster("r", group={"groupName": "Head"}), r"workerGroupSpecs\[0\].groupName"),
+        (ray_cluster("r", group={"template": pods("r", nodeName="n")}), "small has nodeName"),
+        (ray_job("r", submitterPodTemplate=pods("r", nodeName="n")), "submitter has nodeName"),
         (ray_cluster("r", "two"), r"spec.workerGroupSpecs\[0\].replicas"),
         (ray_cluster("r", headGroupSpec={"template": {"metadata": 1}}), "spec.headGroupSpec"),
     ],

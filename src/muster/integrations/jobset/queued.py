@@ -21,6 +21,7 @@ from muster.integrations.jobset.spec import API_VERSION, CONTROLLER, JobSetSpec,
 from muster.integrations.jobset.status import COMPLETED, FAILED, SUSPENDED
 from muster.integrations.managed.pod_failures import is_disrupted
 from muster.integrations.suspended.job import Ending, Path, SuspendedJob, decode_spec
+from muster.integrations.suspended.marks import markable
 
 
 class ReportedJobs(Model):
@@ -55,7 +56,7 @@ class QueuedReplicatedJobs(SuspendedJob, kw_only=True):
     def pod_sets(self) -> tuple[PodSet, ...]:
         meta, spec = self.metadata, self.jobset_spec()
         validation.check_queued(meta, spec)
-        return tuple(
+        return markable(
             PodSet(pods.template(meta, spec, each), each.name, each.replicas * each.job.at_once)
             for each in spec.replicated_jobs
         )

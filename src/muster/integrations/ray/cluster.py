@@ -12,6 +12,7 @@ from muster.api.kueue.workload import PodSet
 from muster.api.podspec.pod_info import role_of
 from muster.integrations.ray import spec as ray
 from muster.integrations.suspended.job import Ending, Path, SuspendedJob, decode_spec
+from muster.integrations.suspended.marks import markable
 
 
 class RayKind(SuspendedJob, kw_only=True):
@@ -44,7 +45,7 @@ class RayCluster(RayKind, kw_only=True):
 
     @per_version
     def pod_sets(self) -> tuple[PodSet, ...]:
-        return tuple(self.read_spec(ray.ClusterSpec).pod_sets())
+        return markable(self.read_spec(ray.ClusterSpec).pod_sets())
 
     def is_elastic(self) -> bool:
         return self.asks_to_be_elastic() or self.spec.get("enableInTreeAutoscaling") is True

@@ -21,6 +21,7 @@ from muster.core.workload.observed import DuePods, JobInfo
 from muster.integrations.ray import spec as ray
 from muster.integrations.ray.cluster import RayKind
 from muster.integrations.suspended.job import Ending, Path, SuspendedJob, decode_spec
+from muster.integrations.suspended.marks import markable
 
 MUST_SHUT_DOWN = (
     "KubeRay can hold a RayJob in a queue only if its cluster ends with it; set"
@@ -94,7 +95,7 @@ class RayJob(RayKind, kw_only=True):
         if spec.submission_mode == _BY_JOB:
             own = spec.submitter_pod_template or decode_spec(spec.default_submitter(), Template)
             pod_sets.append(PodSet(own, ray.SUBMITTER, 1))
-        return tuple(pod_sets)
+        return markable(pod_sets)
 
     def marked(self, labels: Mapping[str, str]) -> Json:
         """KubeRay's own submitter would have no gate, so the job gets it as a template."""

@@ -1,13 +1,15 @@
 """What muster puts on the pod template of a job that runs: its scheduling gate, and its labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import field
 
 from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
 
 
@@ -16,6 +18,17 @@ class Injected(Model):
 
     pod_spec: Json = field(default_factory=dict)  # the changed fields' old values; None if absent
     labels: tuple[str, ...] = ()
+
+
+def markable(pod_sets: Iterable[PodSet]) -> tuple[PodSet, ...]:
+    """The API server refuses a pod that has both a node and a gate. Raises `BadField`."""
+    pod_sets = tuple(pod_sets)
+    if named := [each.name for each in pod_sets if each.template.pod_spec().node_name]:
+        raise BadField(
+            f"the pod template of {named[0]} has nodeName, which a queued pod cannot have; choose"
+            " the node with a nodeSelector for kubernetes.io/hostname"
+        )
+    return pod_sets
 
 
 def mark(template: Json, labels: Mapping[str, str]) -> None:
