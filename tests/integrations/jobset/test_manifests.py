@@ -74,6 +74,10 @@ def test_a_bare_job_is_one_indexed_pod_that_restarts_in_place_and_others_have_no
         (jobset("set", replicated(completions=None)), "add completions"),
         (jobset("set", replicated(replicas=5000)), "the limit is 4096"),
         (jobset("set", replicated(completions=2**31 - 1)), "the limit is 10000"),
+        (
+            jobset("set", replicated(podFailurePolicy={"rules": [{"action": "Count"}] * 21})),
+            "21 rules, and the limit is 20",
+        ),
         (jobset("set", replicated(template={"spec": {}})), "no container"),
         (
             jobset("set", replicated(template=manifests.template(volumes=[{"name": 1}]))),

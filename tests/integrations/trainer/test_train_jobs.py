@@ -209,6 +209,7 @@ def test_torchtune_gets_the_recipe_for_its_size(gpus, nodes, args, expected):
         (runtime(step(replicas=2)), {}, "has replicas; leave that out"),
         (runtime(step(container={"name": "main"})), {}, "has no container called node"),
         (runtime(step(pod={"containers": 3})), {}, "containers is malformed"),
+        (runtime(*[step(replicas=2)] * 65), {}, "65 replicatedJobs, and the limit is 64"),
         (runtime(replicatedJobs=3), {}, r"its runtime is malformed.*template.spec.replicatedJobs"),
         (runtime(policy={"numNodes": "two"}), {}, "its TrainingRuntime ours is malformed"),
     ],

@@ -15,6 +15,7 @@ from muster.integrations.jobset.spec import JobSetSpec, ReplicatedJob
 
 MOST_JOBS = 4096  # each may get an entry in the status
 MOST_REPLICATED_JOBS = 64
+MOST_POD_FAILURE_RULES = 20  # as in a batch Job
 LONGEST_NAME = 63
 _HOST_NAME = re.compile("[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _RULE_NAME = re.compile("([A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?)?")
@@ -41,7 +42,7 @@ class _PodSpec(Model):
 def check(meta: Meta, spec: JobSetSpec) -> None:
     """Raises `BadField`."""
     all_of = spec.replicated_jobs
-    limits.require_at_most(MOST_REPLICATED_JOBS, len(all_of), "it has", "replicatedJobs")
+    check_length(spec)
     limits.require_at_most(MOST_JOBS, sum(each.replicas for each in all_of), "it has", "Jobs")
     completions = sum(max(each.replicas, 1) * each.job.size for each in all_of)
     limits.require_at_most(MOST_PODS, completions, "its Jobs have", "completions")
@@ -49,11 +50,18 @@ def check(meta: Meta, spec: JobSetSpec) -> None:
         raise BadField(problem)
 
 
+def check_length(spec: JobSetSpec) -> None:
+    """It comes before any work on each replicated job or rule. Raises `BadField`."""
+    all_of = spec.replicated_jobs
+    limits.require_at_most(MOST_REPLICATED_JOBS, len(all_of), "it has", "replicatedJobs")
+    for policy in filter(None, (each.job.pod_failure_policy for each in all_of)):
+        subject = "a podFailurePolicy has"
+        limits.require_at_most(MOST_POD_FAILURE_RULES, len(policy.rules), subject, "rules")
+
+
 def check_queued(meta: Meta, spec: JobSetSpec) -> None:
     """For one that the JobSet controller runs, and has validated. Raises `BadField`."""
-    limits.require_at_most(
-        MOST_REPLICATED_JOBS, len(spec.replicated_jobs), "it has", "replicatedJobs"
-    )
+    check_length(spec)
     for replicated in spec.replicated_jobs:
         _pod_spec(replicated)
         if names.placement(meta, replicated):

@@ -8,6 +8,7 @@ from muster.api.errors import BadField, abridged
 from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
+from muster.integrations.jobset import validation
 from muster.integrations.jobset.spec import JobSetSpec, ReplicatedJob
 from muster.integrations.trainer import names
 from muster.integrations.trainer.merge import keyed, merged
@@ -21,7 +22,8 @@ _EMPTY_JOB: Json = {
 
 def job_set(spec: TrainJobSpec, runtime: RuntimeSpec) -> JobSetSpec:
     """The runtime's template, under the TrainJob's patches and then its overrides."""
-    _decode(runtime.template.spec)  # from here on, all above the pods' specs is well formed
+    # From here on, all above the pods' specs is well formed.
+    validation.check_length(_decode(runtime.template.spec))
     labels, annotations = metadata(spec, runtime)
     if kueue.QUEUE in labels:
         raise BadField(f"its runtime's template has {kueue.QUEUE}; put that label on the TrainJob")
