@@ -17,7 +17,7 @@ from muster.api.schema import crd
 from muster.controller.config import LeaderElection
 from muster.install.manifests import deployment, installed_values, release
 from muster.install.manifests.values import CONFIG_FILE, Values, as_json
-from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS
+from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS, SHARED_KINDS
 from muster.kube.resource import resource_of
 from muster.migration.plan.incumbents import image_pattern
 
@@ -100,6 +100,7 @@ def _helpers() -> str:
         "podIdentity": f"^({installation.POD_IDENTITY})$",
         "managedBy": managed_by,
         "workloads": str(resource_of(Workload)),
+        "shared": [str(resource_of(kind)) for kind in SHARED_KINDS],
         "incumbents": incumbents,
     }
     return (

@@ -69,10 +69,12 @@
 {{/*
 Helm writes a `crds/` folder before any template can refuse, and Helm 4 even over CRDs that it once
 installed for another chart. As hooks they come after that, and belong to no release that would
-delete them. With no cluster they are plain, since GitOps tools delete a hook to make it anew.
+delete them. With no cluster they are plain, since GitOps tools delete a hook to make it anew,
+and those that may be another controller's are left out.
 */}}
 {{- define "muster.crds" -}}
 {{- $workloads := (include "muster.facts" . | fromJson).workloads -}}
+{{- $shared := (include "muster.facts" . | fromJson).shared -}}
 {{- $crds := "apiextensions.k8s.io/v1" -}}
 {{- $isConnected := lookup "v1" "Namespace" "" "kube-system" -}}
 {{- if not (or .Values.skipCrds (lookup $crds "CustomResourceDefinition" "" $workloads)) -}}
@@ -83,7 +85,8 @@ delete them. With no cluster they are plain, since GitOps tools delete a hook to
       {{- $hook := dict "helm.sh/hook" "pre-install" "helm.sh/hook-weight" $order -}}
       {{- $_ := set $crd.metadata "annotations" $hook -}}
     {{- end -}}
-    {{- if not (lookup $crds "CustomResourceDefinition" "" $crd.metadata.name) -}}
+    {{- $mayExist := and (not $isConnected) (has $crd.metadata.name $shared) -}}
+    {{- if not (or $mayExist (lookup $crds "CustomResourceDefinition" "" $crd.metadata.name)) -}}
       {{- print "\n---\n" (toYaml $crd) -}}
     {{- end -}}
   {{- end -}}

@@ -66,6 +66,9 @@ async def test_helm_renders_what_muster_install_applies(values, dry_run, tmp_pat
 
     del ours["Namespace", "123"]  # which Helm makes apart from the chart
     assert helms == ours
+    crds = [name for kind, name in ours if kind == "CustomResourceDefinition"]
+    assert crds
+    assert not [name for name in crds if name.endswith(("jobset.x-k8s.io", "trainer.kubeflow.org"))]
 
 
 async def test_helm_can_print_all_but_the_crds(tmp_path):

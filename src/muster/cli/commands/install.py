@@ -25,7 +25,7 @@ from muster.install.manifests.values import Values
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import DEFINED_KINDS, policies_with_crds
+from muster.integrations.registry import DEFINED_KINDS, SHARED_KINDS, policies_with_crds
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Malformed
 from muster.kube.resource import Json, Key
@@ -151,13 +151,15 @@ async def _resolve_values(
 
 
 def _print_manifests(namespace: str, values: Values | None, unmanaged: Sequence[Incumbent]) -> None:
-    theirs = {kind for incumbent in unmanaged for kind in incumbent.kinds}
+    """With no cluster to ask, there is no telling whether another has the shared kinds' CRDs."""
+    theirs = {*SHARED_KINDS, *(kind for incumbent in unmanaged for kind in incumbent.kinds)}
     manifests = [crd.definition(kind) for kind in DEFINED_KINDS if kind not in theirs]
     if values:
         manifests += [release.namespace_of(namespace), *release.manifests(namespace, values)]
     else:
         manifests += policies_with_crds()
     print(release.as_yaml(manifests), end="")
+    say("left out the CRDs for JobSet and TrainJob; `muster install --crds-only` adds any missing")
 
 
 async def _installation(client: Client) -> install_apply.Installation | None:
