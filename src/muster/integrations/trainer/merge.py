@@ -4,6 +4,7 @@ from typing import Any
 
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json
+from muster.api.k8s.strategic_merge import Strategy
 
 # The lists whose items are merged, and the field that matches them up. Any other is replaced.
 _MERGE_KEYS = {
@@ -13,23 +14,7 @@ _MERGE_KEYS = {
 }
 # An item of these has one source, such as `value` or `valueFrom`, so two cannot be blended.
 _WHOLE_ITEMS = ("env", "volumes")
-
-
-def merged(base: Json, patch: Json) -> Json:
-    """It changes neither. A None in the patch sets nothing. Raises `BadField`."""
-    changes = {k: _value(k, base.get(k), new) for k, new in patch.items() if new is not None}
-    return base | changes
-
-
-def _value(field: str, old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return merged(old, new)
-    if field not in _MERGE_KEYS or not isinstance(new, list | tuple):
-        return new
-    items = keyed(field, old)
-    for key, item in keyed(field, new).items():
-        items[key] = item if field in _WHOLE_ITEMS else merged(items.get(key, {}), item)
-    return list(items.values())
+merged = Strategy({field: (key,) for field, key in _MERGE_KEYS.items()}, _WHOLE_ITEMS).merged
 
 
 def keyed(field: str, items: Any) -> dict[str | int, Json]:

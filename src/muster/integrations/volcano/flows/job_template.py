@@ -1,10 +1,9 @@
 """`flow.volcano.sh/v1alpha1` JobTemplates, and the patches that a JobFlow makes to them."""
 
-from typing import Any
-
 from msgspec import field
 
 from muster.api.k8s.meta import Json, Model, Object
+from muster.api.k8s.strategic_merge import Strategy
 from muster.api.kueue import constants as kueue
 from muster.integrations.volcano.flows.parent import JobReader
 from muster.integrations.volcano.job.job import Job
@@ -21,8 +20,11 @@ _MERGED_BY = {
     "tolerations": ("key",),
     "hostAliases": ("ip",),
 }
-_PATCHED_IN_PART = ("tasks", "containers", "initContainers")
-_REPLACED_WHOLE = ("affinity", "securityContext", "livenessProbe", "readinessProbe", "startupProbe")
+_REPLACED_WHOLE = {
+    *_MERGED_BY.keys() - {"tasks", "containers", "initContainers"},
+    *("affinity", "securityContext", "livenessProbe", "readinessProbe", "startupProbe"),
+}
+patched = Strategy(_MERGED_BY, _REPLACED_WHOLE, by_position=("tasks",)).merged
 
 
 class JobTemplateStatus(Model):
@@ -47,32 +49,3 @@ class JobTemplate(Object, kw_only=True):
 
 def passed_on(stored: Object) -> dict[str, str]:
     return {key: value for key, value in stored.metadata.labels.items() if key in PASSED_ON}
-
-
-def patched(spec: Json, patch: Json) -> Json:
-    return spec | {name: _patched(name, spec.get(name), new) for name, new in patch.items()}
-
-
-def _patched(name: str, old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict) and name not in _REPLACED_WHOLE:
-        return patched(old, new)
-    if name not in _MERGED_BY or not (_are_objects(old) and _are_objects(new)):
-        return new
-    items = list(old)
-    places = {_identity(name, item): place for place, item in enumerate(old)}
-    for position, item in enumerate(new):
-        is_unnamed_task = name == "tasks" and "name" not in item
-        place = position if is_unnamed_task else places.get(_identity(name, item), len(old))
-        if place >= len(old):
-            items.append(item)
-        else:
-            items[place] = patched(items[place], item) if name in _PATCHED_IN_PART else item
-    return items
-
-
-def _are_objects(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
-
-
-def _identity(name: str, item: Json) -> tuple[str, ...]:
-    return tuple(str(item.get(key)) for key in _MERGED_BY[name])
