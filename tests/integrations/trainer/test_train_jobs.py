@@ -8,6 +8,7 @@ import yaml
 
 from muster.api.errors import BadField
 from muster.api.schema.ignored_fields import noting_reader
+from muster.cli.check import validation
 from muster.cli.check.sources import check_files
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.trainer import built_in
@@ -262,3 +263,14 @@ def test_check_finds_a_runtime_in_another_file_or_among_the_built_in_ones(tmp_pa
         ("TrainingRuntime hpc", "error"),
     ]
     assert "ClusterTrainingRuntime elsewhere is not in these files" in str(findings[2])
+
+
+@pytest.mark.parametrize(("complete", "severity"), [([], "warning"), ([TrainingRuntime], "error")])
+def test_check_suggests_a_runtime_and_is_sure_once_it_has_seen_them_all(complete, severity):
+    ours = noting_reader(TrainingRuntime)(msgspec.json.encode(runtime(name="torch")))
+    misspelt = noting_reader(TrainJob)(msgspec.json.encode(train_job("job", "troch")))
+    misspelt.spec.runtime_ref.kind = TrainingRuntime.KIND
+
+    (found,) = validation.diagnose(misspelt, validation.Context([ours], complete=complete))
+
+    assert (found.severity, found.text.endswith("did you mean 'torch'?")) == (severity, True)

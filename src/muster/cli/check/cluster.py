@@ -54,7 +54,9 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     objects = [stored for stored, _ in bodies]
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
-    context = validation.Context(objects, None if hidden else _pod_defaults(objects))
+    complete = {kind for kind in ALL_KINDS if resource_of(kind) not in hidden}
+    pod_defaults = None if hidden else _pod_defaults(objects)
+    context = validation.Context(objects, pod_defaults, complete=complete)
     checked = [(stored, body) for stored, body in bodies if _needs_checking(stored)]
     for stored, body in checked:
         for diagnostic in dict.fromkeys(validation.diagnose(stored, context)):

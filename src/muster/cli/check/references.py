@@ -28,3 +28,6 @@ class Sources:
         any_one = None if named.namespace else next(iter(found.values()), None)
         source = found.get(named.namespace) or found.get("") or any_one
         return job.resolved(source) if source else job
+
+    def names(self, kind: type[Object]) -> list[str]:
+        return [name for each, name in self._by_name if each is kind]

@@ -1,7 +1,7 @@
 """Running an object through the controller's own readers, and reporting what they reject."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -15,12 +15,13 @@ from muster.api.schema import ignored_fields
 from muster.cli.check import labels
 from muster.cli.check.findings import Diagnostic
 from muster.cli.check.references import Sources
+from muster.cli.lookup import suggestion
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
-from muster.integrations.interface import GenericJob
+from muster.integrations.interface import GenericJob, Reference
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.trainer.job import plain_job
@@ -49,8 +50,10 @@ class Context:
         objects: Iterable[Object],
         defaults: PodDefaults | None = None,
         sources: Sources | None = None,
+        complete: Container[type[Object]] = (),
     ) -> None:
         objects = list(objects)
+        self.complete = complete  # the kinds of which it has all that the cluster has
         self.sources = sources or Sources(objects)
         if defaults is None:
             objects = [*(each for stored in objects for each in _assumed_objects(stored)), *objects]
@@ -80,9 +83,8 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
         return
     if isinstance(stored, GenericJob):
         stored = context.sources.resolve(stored)
-        if context.defaults is None and (named := stored.unresolved()):
-            text = f"its pods were not checked, since {named} is not in these files; add its file"
-            yield Diagnostic("warning", text)
+        if named := stored.unresolved():
+            yield _not_found(named, context)
     inactive = context.inactive_reason(stored)
     if inactive and inactive.code not in _DELIBERATELY_INACTIVE:
         yield Diagnostic("error", inactive.text)
@@ -96,17 +98,25 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     with contextlib.suppress(BadField):  # `_errors` has reported it
         yield from labels.misplaced(stored)
     try:
-        for made in sample_jobs(stored, context.templates, has_all=defaults is not None):
+        for made in sample_jobs(stored, context.templates, has_all=JobTemplate in context.complete):
             yield from (each._replace(path=None) for each in diagnose(made, context))
     except BadField as error:
         yield Diagnostic("error", str(error))
 
 
+def _not_found(named: Reference, context: Context) -> Diagnostic:
+    close = suggestion(named.name, context.sources.names(named.kind))
+    if named.kind in context.complete:
+        return Diagnostic("error", f"its {named} does not exist; {close or 'create it'}")
+    text = f"its pods were not checked, since {named} is not in these files"
+    return Diagnostic("warning", f"{text}; {close or 'add its file'}")
+
+
 def _errors(stored: Object, context: Context) -> Iterator[str]:
     is_cluster, namespace = context.defaults is not None, stored.metadata.namespace
     match stored:
-        case GenericJob() if stored.unresolved() and not is_cluster:
-            pass  # the cluster may have it
+        case GenericJob() if stored.unresolved():
+            pass  # `_not_found` says so
         case Runtime():
             yield _invalid_reason(plain_job(stored), None)
         case SuspendedJob() if not stored.queue_name():

@@ -129,7 +129,10 @@ def reference(ref: RuntimeRef, namespace: str) -> Reference:
 def spec_in(snapshot: Snapshot | None, named: Reference) -> RuntimeSpec:
     """Raises `BadField`."""
     if snapshot is None:
-        raise BadField(f"its {named} does not exist; create it, and the job will go on")
+        raise BadField(
+            f"its {named} does not exist; create it, and the job will go on, or submit the job"
+            f" again with a name that `kubectl get {named.kind.PLURAL}` lists"
+        )
     if snapshot.unreadable:
         raise BadField(f"its {named} is malformed: {snapshot.unreadable}; correct that field")
     return snapshot.spec
