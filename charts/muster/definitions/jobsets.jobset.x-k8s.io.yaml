@@ -344,6 +344,8 @@ spec:
                     type: integer
                   rule:
                     type: string
+              suspendedForQueue:
+                type: boolean
               conditions:
                 type: array
                 items:
@@ -405,8 +407,6 @@ spec:
                   - failed
                   - active
                   - suspended
-              suspendedForQueue:
-                type: boolean
           spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -1075,6 +1075,8 @@ spec:
                     type: integer
                   rule:
                     type: string
+              suspendedForQueue:
+                type: boolean
               conditions:
                 type: array
                 items:
@@ -1136,8 +1138,6 @@ spec:
                   - failed
                   - active
                   - suspended
-              suspendedForQueue:
-                type: boolean
           spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true

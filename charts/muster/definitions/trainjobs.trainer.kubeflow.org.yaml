@@ -344,6 +344,8 @@ spec:
                     type: integer
                   rule:
                     type: string
+              suspendedForQueue:
+                type: boolean
               conditions:
                 type: array
                 items:
@@ -514,8 +516,6 @@ spec:
                 required:
                 - spec
                 x-kubernetes-map-type: atomic
-              suspendedForQueue:
-                type: boolean
           spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -1184,6 +1184,8 @@ spec:
                     type: integer
                   rule:
                     type: string
+              suspendedForQueue:
+                type: boolean
               conditions:
                 type: array
                 items:
@@ -1354,8 +1356,6 @@ spec:
                 required:
                 - spec
                 x-kubernetes-map-type: atomic
-              suspendedForQueue:
-                type: boolean
           spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true

@@ -116,6 +116,9 @@ def test_what_has_no_effect_is_named():
         "spec.replicatedJobs[0].template.spec.backoffLimitPerIndex",
         "onPodConditions ConfigIssue in work",
     ]
+    assert read(jobset(managedBy="kueue.x-k8s.io/multikueue")).ignored_fields() == [
+        "spec.managedBy"
+    ]
 
 
 @pytest.mark.parametrize(

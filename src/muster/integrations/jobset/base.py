@@ -2,22 +2,37 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from typing import ClassVar, Protocol
+
+from msgspec import field
 
 from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Template
+from muster.api.kueue.constants import QUEUE
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.ranks import RankLabel
 from muster.integrations.jobset import dependents, names, pods, policy, validation
 from muster.integrations.jobset.spec import JobSetSpec
+from muster.integrations.jobset.status import ReplicatedStatus
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.workload.limits import gather_templates
 
 
+class _Switches(Protocol):
+    suspend: bool
+    managed_by: str
+
+
 class ReplicatedJobs(ManagedJob, kw_only=True):
     """A kind implements `jobset_spec` and `render`. The JobSet has the job's name."""
+
+    CONTROLLER: ClassVar[str]  # the `spec.managedBy` of the controller that muster stands in for
+
+    spec: _Switches
+    status: ReplicatedStatus = field(default_factory=ReplicatedStatus)
 
     def jobset_spec(self) -> JobSetSpec:
         """A kind that has to work it out should cache it. May raise `BadField`."""
@@ -64,14 +79,31 @@ class ReplicatedJobs(ManagedJob, kw_only=True):
         return {}
 
     def fields_without_effect(self) -> list[str]:
+        unused = ["spec.managedBy"] if self.other_manager() else []
         with contextlib.suppress(BadField):
-            return list(validation.fields_without_effect(self.jobset_spec()))
-        return []
+            unused += validation.fields_without_effect(self.jobset_spec())
+        return unused
 
     def doubts(self) -> list[str]:
         with contextlib.suppress(BadField):
             return [*super().doubts(), *validation.doubts(self.metadata, self.jobset_spec())]
         return []
+
+    def other_manager(self) -> str:
+        """Empty once muster has started the job, so that no edit takes it out of its queue."""
+        is_ours = self.spec.managed_by in ("", self.CONTROLLER) or self.status.muster.attempt
+        return "" if is_ours else self.spec.managed_by
+
+    def paused(self) -> bool:
+        return self.spec.suspend and not self._suspended_for_queue()
+
+    def as_submitted(self, stored: Json) -> Json:
+        return stored | {"spec": {k: v for k, v in stored["spec"].items() if k != "suspend"}}
+
+    def _suspended_for_queue(self) -> bool:
+        """Submitted suspended, as for Kueue, it only waits for admission."""
+        is_as_created = self.status.suspended_for_queue or not self.status.muster.phase
+        return self.spec.suspend and is_as_created and QUEUE in self.metadata.labels
 
     @per_version
     def _rank_labels(self) -> dict[str, tuple[RankLabel, ...]]:

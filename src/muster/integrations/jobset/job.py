@@ -6,9 +6,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from muster.api.k8s.crd import OWN_VERSION
-from muster.api.k8s.meta import Column, Json
+from muster.api.k8s.meta import Column
 from muster.api.kueue import grants
-from muster.api.kueue.constants import QUEUE
 from muster.core.lifecycle.state import JobState
 from muster.core.model.queues import ANY_DEFAULT
 from muster.integrations.jobset import status
@@ -22,6 +21,7 @@ class JobSet(ReplicatedJobs, kw_only=True):
     KIND = "JobSet"
     PLURAL = "jobsets"
     VERSIONS: ClassVar[tuple[str, ...]] = ("v1alpha2", OWN_VERSION)
+    CONTROLLER = CONTROLLER
     COLUMNS = (
         Column("TerminalState", ".status.terminalState"),
         Column("Restarts", ".status.restarts", "integer"),
@@ -44,19 +44,3 @@ class JobSet(ReplicatedJobs, kw_only=True):
 
     def queue_name(self) -> str:
         return self.queue_label() or grants.volcano_queue(self.metadata.annotations) or ANY_DEFAULT
-
-    def other_manager(self) -> str:
-        """Empty once muster has started the job, so that no edit takes it out of its queue."""
-        is_ours = self.spec.managed_by in ("", CONTROLLER) or self.status.muster.attempt
-        return "" if is_ours else self.spec.managed_by
-
-    def paused(self) -> bool:
-        return self.spec.suspend and not self._suspended_for_queue()
-
-    def as_submitted(self, stored: Json) -> Json:
-        return stored | {"spec": {k: v for k, v in stored["spec"].items() if k != "suspend"}}
-
-    def _suspended_for_queue(self) -> bool:
-        """Submitted suspended, as for Kueue, it only waits for admission."""
-        is_as_created = self.status.suspended_for_queue or not self.status.muster.phase
-        return self.spec.suspend and is_as_created and QUEUE in self.metadata.labels

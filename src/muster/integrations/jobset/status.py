@@ -29,14 +29,17 @@ class JobCounts(Model):
     job_restarts_count_towards_max: tuple[int, ...] = ()
 
 
-class JobSetStatus(ManagedStatus, kw_only=True):
+class ReplicatedStatus(ManagedStatus, kw_only=True):
+    # It was submitted with a queue label and `suspend`, which then means only "wait for admission".
+    suspended_for_queue: bool = False
+
+
+class JobSetStatus(ReplicatedStatus, kw_only=True):
     conditions: tuple[Condition, ...] = ()
     restarts: int | None = None
     restarts_count_towards_max: int = 0
     terminal_state: str = ""
     replicated_jobs_status: tuple[JobCounts, ...] = ()
-    # It was submitted with a queue label and `suspend`, which then means only "wait for admission".
-    suspended_for_queue: bool = False
 
 
 def job_counts(spec: JobSetSpec, state: JobState) -> tuple[JobCounts, ...]:

@@ -14,7 +14,6 @@ from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Column, Json, Meta, Object
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.k8s.pod import Template
-from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.core.lifecycle.policy import Action, JobPolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
@@ -41,6 +40,7 @@ class TrainJob(ReplicatedJobs, kw_only=True):
     VERSIONS = (names.VERSION, OWN_VERSION)
     KIND = "TrainJob"
     PLURAL = "trainjobs"
+    CONTROLLER = names.CONTROLLER
     PORT: ClassVar[int] = 29500
     COLUMNS = (
         Column("State", ".status.conditions[-1:].type"),
@@ -72,17 +72,6 @@ class TrainJob(ReplicatedJobs, kw_only=True):
         annotated = grants.volcano_queue(self.metadata.annotations, annotations)
         return self.queue_label() or annotated or ANY_DEFAULT
 
-    def other_manager(self) -> str:
-        """Empty once muster has started the job, so that no edit takes it out of its queue."""
-        is_ours = self.spec.managed_by in ("", names.CONTROLLER) or self.status.muster.attempt
-        return "" if is_ours else self.spec.managed_by
-
-    def paused(self) -> bool:
-        return self.spec.suspend and not self._suspended_for_queue()
-
-    def as_submitted(self, stored: Json) -> Json:
-        return stored | {"spec": {k: v for k, v in stored["spec"].items() if k != "suspend"}}
-
     def fields_without_effect(self) -> list[str]:
         labels, annotations = self._job_set_metadata()
         used = (names.JOBSET_ANNOTATIONS, grants.VOLCANO_QUEUE_ANNOTATION)
@@ -90,8 +79,6 @@ class TrainJob(ReplicatedJobs, kw_only=True):
         unused = [f"{key} in the JobSet's template.metadata" for key in on_job_set]
         if snapshot := self.status.runtime:
             unused += (f"{path} of its {self._reference()}" for path in snapshot.ignored)
-        if self.other_manager():
-            unused.append("spec.managedBy")
         words = (*(self.spec.trainer.command or ()), *(self.spec.trainer.args or ()))
         if any(sign in word for word in words for sign in _REPORTS_PROGRESS):
             unused.append("its reports of progress (status.trainerStatus)")
@@ -186,10 +173,6 @@ class TrainJob(ReplicatedJobs, kw_only=True):
         port = fencing.moved_port(self._first_port(), state.left_pod_in, templates)
         nodes = frameworks.require_trainer(spec)
         return Training(self.metadata.name, self.spec, self._runtime(), spec, nodes, port)
-
-    def _suspended_for_queue(self) -> bool:
-        since_creation = self.status.suspended_for_queue or not self.status.muster.phase
-        return self.spec.suspend and kueue.QUEUE in self.metadata.labels and since_creation
 
 
 def plain_job(source: Runtime) -> TrainJob:

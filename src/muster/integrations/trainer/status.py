@@ -6,20 +6,17 @@ from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.schema.crd import WHOLE
 from muster.core.lifecycle.state import Ending, JobState, Phase
 from muster.core.lifecycle.sync import OUT_OF_TIME
-from muster.integrations.jobset.status import JobCounts
-from muster.integrations.managed.job import ManagedStatus
+from muster.integrations.jobset.status import JobCounts, ReplicatedStatus
 from muster.integrations.trainer.runtime import Snapshot
 
 COMPLETE, FAILED, SUSPENDED = "Complete", "Failed", "Suspended"
 DEADLINE_EXCEEDED = "DeadlineExceeded"
 
 
-class TrainJobStatus(ManagedStatus, kw_only=True):
+class TrainJobStatus(ReplicatedStatus, kw_only=True):
     conditions: tuple[Condition, ...] = ()
     jobs_status: tuple[JobCounts, ...] = ()
     runtime: Annotated[Snapshot, WHOLE] | None = None
-    # It was submitted with a queue label and `suspend`, which then means only "wait for admission".
-    suspended_for_queue: bool = False
 
 
 def conditions(
