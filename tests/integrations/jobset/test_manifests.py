@@ -116,9 +116,7 @@ def test_what_has_no_effect_is_named():
         "spec.replicatedJobs[0].template.spec.backoffLimitPerIndex",
         "onPodConditions ConfigIssue in work",
     ]
-    assert read(jobset(managedBy="kueue.x-k8s.io/multikueue")).ignored_fields() == [
-        "spec.managedBy"
-    ]
+    assert read(jobset(managedBy="example.org/other")).ignored_fields() == ["spec.managedBy"]
 
 
 @pytest.mark.parametrize(

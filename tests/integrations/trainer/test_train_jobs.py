@@ -267,10 +267,9 @@ def test_check_finds_a_runtime_in_another_file_or_among_the_built_in_ones(tmp_pa
 
 @pytest.mark.parametrize(("complete", "severity"), [([], "warning"), ([TrainingRuntime], "error")])
 def test_check_suggests_a_runtime_and_is_sure_once_it_has_seen_them_all(complete, severity):
-    ours = noting_reader(TrainingRuntime)(msgspec.json.encode(runtime(name="torch")))
-    misspelt = noting_reader(TrainJob)(msgspec.json.encode(train_job("job", "troch")))
-    misspelt.spec.runtime_ref.kind = TrainingRuntime.KIND
+    ours = noting_reader(TrainingRuntime)(msgspec.json.encode(runtime(name="our")))
+    misspelt = noting_reader(TrainJob)(msgspec.json.encode(train_job("job", "ours")))
 
     (found,) = validation.diagnose(misspelt, validation.Context([ours], complete=complete))
 
-    assert (found.severity, found.text.endswith("did you mean 'torch'?")) == (severity, True)
+    assert (found.severity, found.text.endswith("did you mean 'our'?")) == (severity, True)
