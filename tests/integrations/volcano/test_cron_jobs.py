@@ -57,7 +57,10 @@ def test_the_times_of_a_schedule(schedule, zone, now, latest, following):
         ("@every 5s", "", "at least 1m"),
         ("@every", "", "write a duration"),
         ("CRON_TZ=UTC 0 * * * *", "", "move that to spec.timeZone"),
-        *(("@daily", zone, "spec.timeZone is") for zone in ("Mars", "Europe", "../etc/passwd")),
+        *(
+            ("@daily", zone, "spec.timeZone is")
+            for zone in ("Mars", "Europe", "../etc/passwd", "__init__/a")
+        ),
     ],
 )
 def test_a_bad_schedule_is_named(schedule, zone, words):

@@ -59,7 +59,7 @@ def local_time(when: float, zone: str) -> str:
 def _zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name) if name else UTC
-    except (KeyError, ValueError, OSError):
+    except (KeyError, ValueError, OSError, TypeError):
         raise BadField(
             f"spec.timeZone is {name[:60]!r}; write a name such as Europe/Paris"
         ) from None
