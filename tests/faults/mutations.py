@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from muster import keys
 from muster.controller.jobs.corrections import Corrections
 from muster.controller.pods.delete import PodDeleter
-from muster.controller.pods.gates import GateOpener
 from muster.controller.state.informers import Informers
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.scheduler.resize import Resizer
@@ -231,9 +231,9 @@ MUTATIONS = {
     ),
     "a pod that muster replaces counts as a failure": Mutation(
         Invariant.MACHINES,
-        GateOpener,
-        "_replace",
-        lambda _, opener, job, pod: opener._writer.delete_if_exists(pod),
+        Writer,
+        "delete_pod_of",
+        lambda _, writer, job, pod: writer.delete_if_exists(pod),
         _CORDONS,
     ),
     "a sweep's pod stays at its gate when there is room again": Mutation(
