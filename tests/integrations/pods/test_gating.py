@@ -2,18 +2,21 @@
 
 import json
 
+import msgspec
 import pytest
 
 from muster.api.k8s.admission_review import Request, UserInfo
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
+from muster.api.kueue.workload import Workload
 from muster.api.podspec.accelerators import is_accelerator
 from muster.controller.config import Settings
 from muster.integrations.batch.job import Job
 from muster.integrations.integration import Claim, NamespaceQueues, NewPod, PodHook
 from muster.integrations.pods import adoption, webhook
 from muster.integrations.queue_config import read_queue_config
+from muster.integrations.workload import prebuilt
 from tests.support import manifests
 from tests.support.manifests import GPU, KUEUE, QUEUE, group, local_queue, optional
 
@@ -156,3 +159,8 @@ def test_the_queue_of_an_adopted_pod(requests, label, names, is_confined, expect
     adopted = read(Pod, pod(requests, {QUEUE: label}))
     queue = adoption.queue_for(adopted, config, is_confined=is_confined)
     assert (queue and config.resolve("ns", queue)) == expected
+
+
+def test_no_job_can_take_the_admission_of_an_adopted_pod():
+    body = msgspec.json.encode(adoption.new_workload(read(Pod, pod(ONE_GPU)), "team"))
+    assert "belongs to another job" in prebuilt.obstacle(reader(Workload)(body))

@@ -28,7 +28,7 @@ def obstacle(found: Workload | None) -> str:
         return "does not exist; create it"
     if owner := found.metadata.controller:
         return f"belongs to {owner.kind} {owner.name}; name another"
-    if kueue.JOB_UID in found.metadata.labels:
+    if found.metadata.labels.keys() & {kueue.JOB_UID, keys.ADOPTED}:
         return "belongs to another job; name another"
     if found.metadata.deleting or true_condition(found.status.conditions, "Finished"):
         return "has finished or is being deleted; create it anew"
