@@ -185,14 +185,16 @@ async def test_the_webhook_is_not_asked_about_pods_that_cannot_concern_it(
     await kubectl.create(node("gpus", {GPU: 8}), *queue(resourceGroups=[group(any={GPU: 8})]))
     before = await calls()
     labelled = template(requests=ONE_GPU) | {"metadata": {"labels": {QUEUE: "team"}}}
+    batch = await kubectl.create(job("batch", template=labelled))
+    as_its_own = {"batch.kubernetes.io/controller-uid": batch["metadata"]["uid"]}
+    await kubelets.running("batch")
     await kubectl.create(
-        job("batch", template=labelled),
         job("bound", requests=ONE_GPU, pod={"nodeName": "gpus"}),
         pytorch_job("torch", {"Worker": 1}, template=labelled),
-        replicated("DaemonSet", "daemons", nodeName="gpus"),
+        replicated("DaemonSet", "daemons", as_its_own, nodeName="gpus"),
         pod("cpu", {"cpu": 1}),
     )
-    for name in ("batch", "bound", "torch", "daemons", "cpu"):
+    for name in ("bound", "torch", "daemons", "cpu"):
         await kubelets.running(name)
     await kubectl.usage("team", {f"any/{GPU}": "4"})
     await kubectl.create(pod("gpu"), query=DRY_RUN)

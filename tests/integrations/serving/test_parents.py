@@ -110,3 +110,11 @@ def test_what_cannot_be_queued_is_refused_with_its_cause():
     written["metadata"]["annotations"] = {f"{LWS}/exclusive-topology": "rack"}
     with pytest.raises(BadField, match=r"remove the annotation .*exclusive-topology"):
         job_of(read(LeaderWorkerSet, written), leader()).pod_sets()
+
+
+def test_a_pod_that_ran_before_the_label_is_no_part_of_the_job():
+    old = gated_pod("db-0", "statefulset", "db")
+    old.spec.scheduling_gates, old.metadata.annotations = (), {}
+    new, parent = gated_pod("db-1", "statefulset", "db"), read(StatefulSet, stateful_set("db", 2))
+    (job,), pods = compose_all(COMPOSITIONS, [old, new], [], [parent])
+    assert [pod.job_uid for pod in pods] == [None, job.metadata.uid]

@@ -22,6 +22,8 @@ BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 OUR_GATES = (keys.GATE, "kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology")
 JOBSET_UID = "jobset.sigs.k8s.io/jobset-uid"
 DEFAULT_SCHEDULER = "default-scheduler"
+# Such an owner may be a job, but not of the pods that no gate has held, such as its older ones.
+_HAVE_ONLY_MEMBERS = ("Pod", "StatefulSet")
 
 
 class ResourceRequirements(Model):
@@ -276,7 +278,7 @@ class Pod(Object):
         if self.membership:
             return self.membership.job
         labels, owner = self.metadata.labels, self.metadata.controller
-        if owner is None or owner.kind == self.KIND:  # a pod that is a job has no other pods
+        if owner is None or owner.kind in _HAVE_ONLY_MEMBERS:
             return labels.get(keys.JOB_UID) or labels.get(BATCH_JOB_UID)
         # The pods of a JobSet that Kueue started have no label of muster's.
         jobset = labels.get(JOBSET_UID) if owner.kind == "Job" else None

@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from muster import keys
-from muster.api.k8s.meta import Object
-from muster.api.k8s.pod import BATCH_JOB_UID, Pod
+from muster.api.k8s.pod import Pod
 from muster.api.kueue import grants, workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.limits import LONGEST_OWNER_CHAIN
@@ -94,15 +93,14 @@ class PodAdopter:
         return bool(self._adoptions[_key(pod)]) or not (meta.deleting or self._has_a_job(pod))
 
     def _has_a_job(self, pod: Pod) -> bool:
-        part: Object | None = pod
+        """Whether the job that counts it among its pods is queued, or one above that."""
+        uid = pod.job_uid
         for _ in range(LONGEST_OWNER_CHAIN):
-            owner = part.metadata.controller if part else None
-            if owner is None or owner.kind == Pod.KIND:  # no pod is charged for those that it makes
-                break
-            if self._is_queued(owner.uid):
-                return True
-            part = self._informers.stored_job(owner.uid)
-        return self._is_queued(pod.metadata.labels.get(BATCH_JOB_UID, ""))
+            if not uid or self._is_queued(uid):
+                return bool(uid)
+            part = self._informers.stored_job(uid)
+            uid = part.metadata.controller.uid if part and part.metadata.controller else None
+        return False
 
     def _is_queued(self, job_uid: str) -> bool:
         job = self._informers.job(job_uid)
