@@ -58,8 +58,13 @@ ON_A_LOST_NODE = PodSummary({"main": 4}, lost=frozenset({"n"}), lost_roles=froze
 LONG_EVICTED = replace(BEHIND_A_GATE, evicted=EvictionReason.RECLAIM, evicted_at=NOW - 60)
 STAYING = PodSummary({"main": 4}, any_staying=True, any_ungated_staying=True)
 LEFT_GATED = PodSummary({"main": 4}, any_staying=True, gated=4)
+OF_PODS = replace(READY, gang=replace(READY.gang, control=PodControl.COMPOSED))
 
 CASES = {
+    "made of pods, and done, with the next group's first pod at the gate": (
+        seen(OF_PODS, SPARING, PodSummary({"main": 1}, gated=1)),
+        actions.Finish(Outcome.SUCCEEDED),
+    ),
     "elastic, and grown": (
         seen(BEHIND_A_GATE, replace(GROWS, needs={"main": 6}), 4),
         actions.SetCounts({"main": 6}),

@@ -80,6 +80,7 @@ LAST_TRY, SERVING = {"retriable-in-group": "false"}, {"pod-group-serving": "true
         (["Gated", "Running", "Running"], None, 2, False, None, ["g-0"]),
         (["Running", ("Running", GONE), "Gated", "Gated"], None, 2, False, None, ["g-3"]),
         (["Succeeded", "Failed", "Succeeded"], None, 0, False, Outcome.SUCCEEDED, []),
+        (["Succeeded", "Succeeded", "Gated"], None, 0, False, Outcome.SUCCEEDED, []),
         (["Succeeded", ("Succeeded", TAKEN)], None, 1, True, None, []),
         (["Failed", "Running"], LAST_TRY, 2, True, None, []),
         (["Failed", "Succeeded"], LAST_TRY, 1, True, Outcome.FAILED, []),

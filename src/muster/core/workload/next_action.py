@@ -86,7 +86,7 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
     # Its controller replaces the pods that muster deletes, and those stay at the gate.
     is_gated = info.gang.control is PodControl.GATED
     is_kept_up = job.leaves_pods and is_gated
-    if observed.pods.total == (observed.pods.gated if is_kept_up else 0):
+    if rules_for(info).pods_to_leave(observed.pods) == (observed.pods.gated if is_kept_up else 0):
         return actions.Finish(outcome)
     wanted_back = observed.eviction or info.evicted or not info.active
     if is_gated and wanted_back and observed.pods.any_ungated_staying:

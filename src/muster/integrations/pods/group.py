@@ -69,7 +69,12 @@ class PodGroup(ComposedJob):
         return not (unfinished and all(map(_was_taken, unfinished)))
 
     def excess_pods(self) -> list[Pod]:
-        """None while its pods disagree, since the first may be the one that is wrong."""
+        """None while its pods disagree, since the first may be the one that is wrong.
+
+        None once it has ended, since they then begin the next job of its name.
+        """
+        if self.outcome():
+            return []
         if not self.is_admitted():
             try:
                 self.validate()
