@@ -132,3 +132,12 @@ def test_an_operator_that_was_told_to_create_its_pods_is_not_told_otherwise(befo
         after,
         [("Unschedulable", True)],
     )
+
+
+@pytest.mark.parametrize(("has_pod_group", "kind"), [(True, "PodGroup"), (False, "ReplicaSet")])
+def test_the_loss_of_one_pod_does_not_have_the_workload_collected(has_pod_group, kind):
+    groups = [read(PodGroup, pod_group("g"))] * has_pod_group
+    (job,) = compose_all(COMPOSITIONS, [member(ownerReferences=OWNED)], [], groups).jobs
+
+    owners = [(each.kind, each.controller) for each in job.workload_owners()]
+    assert owners == [("Pod", False), (kind, False)]

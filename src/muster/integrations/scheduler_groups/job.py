@@ -2,11 +2,13 @@
 
 from typing import ClassVar, Self
 
+from msgspec.structs import replace
+
 from muster import keys
 from muster.api import limits
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import Object, OwnerReference
+from muster.api.k8s.meta import OwnerReference
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.quantity import Quantity, parse_all
 from muster.api.kueue import constants as kueue
@@ -101,11 +103,15 @@ class GroupJob(ComposedJob, kw_only=True):
         return bool(deleted) and all(deleted)
 
     def workload_owners(self) -> tuple[OwnerReference, ...]:
-        """A pod owns it too, so that deleting the PodGroup stops no pod, as in Volcano."""
-        owners: list[Object | None] = [next(filter(is_staying, self.pods), None), self.parent]
-        if not owners[0] and self.workload:
-            return self.workload.metadata.owner_references
-        return tuple(each.reference() for each in owners if each) or super().workload_owners()
+        """A pod owns it too, so that deleting the PodGroup stops no pod, as in Volcano.
+
+        With no PodGroup the pod's controller stands in, since that pod may go while muster is down.
+        """
+        if not (pod := next(filter(is_staying, self.pods), None)):
+            stored = self.workload.metadata.owner_references if self.workload else ()
+            return stored or super().workload_owners()
+        above = self.parent.reference() if self.parent else pod.metadata.controller
+        return (pod.reference(), replace(above, controller=False)) if above else (pod.reference(),)
 
     def fields_without_effect(self) -> list[str]:
         fields = self.parent.ignored_fields() if self.parent else []
