@@ -11,11 +11,12 @@ from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
+from muster.core.model.causes import Cause
 from muster.core.workload.info import Outcome
 from muster.integrations.composed.compose import compose_all
 from muster.integrations.composed.finalizers import AWAIT_REPLACEMENT, release_times
 from muster.integrations.registry import COMPOSITIONS
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder, failures
 from tests.support import pods
 from tests.support.manifests import KUEUE
 
@@ -185,3 +186,11 @@ def test_a_pod_that_a_queued_pod_owns_is_no_part_of_its_job():
     owner = msgspec.to_builtins(driver.reference()) | {"controller": True}
     executor["metadata"] |= {"labels": {}, "ownerReferences": [owner]}
     assert reader(Pod)(msgspec.json.encode(executor)).job_uid is None
+
+
+@pytest.mark.parametrize(("how", "cause"), [(GONE, None), (TAKEN, Cause.LOST_NODE)])
+def test_a_pod_that_its_owner_deletes_is_no_failure(how, cause):
+    job = admitted_group(2, ("Running", how), "Running")
+    job.pods[0].spec.node_name = "node"
+    found = failures.failure(job, job.pods[0], 1)
+    assert (found and found.cause) is cause

@@ -9,6 +9,7 @@ from muster.api.podspec import inject
 from muster.api.podspec.pod_info import role_of
 from muster.controller.operation import Operation, Purpose
 from muster.controller.pods.create import PODS_IN_ONE_STEP
+from muster.controller.pods.stop import PodStopper
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core.model.admission import Assignment
@@ -17,10 +18,14 @@ from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Observed
 from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
+from muster.integrations.managed.pod_failures import NODE_LOST
 from muster.integrations.managed.pods import is_unschedulable
 from muster.integrations.workload.attempts import present_attempt
 from muster.integrations.workload.builder import pod_labels
 from muster.kube.parallel import for_each_parallel
+
+_NODE_LOST = NODE_LOST, "Its node has stopped answering"
+_MISPLACED = "Unschedulable", "It no longer fits on the node that it was sent to"
 
 
 class GateOpener:
@@ -30,6 +35,7 @@ class GateOpener:
         self._scheduler = manager.workloads.scheduler
         self._writer = manager.writer
         self._nodes = nodes
+        self._stopper = PodStopper(manager)
 
     def next_operation(
         self, job: GenericJob, workload: Workload, observed: Observed, now: float
@@ -43,7 +49,7 @@ class GateOpener:
         placements = [self._placement(pod, now) for pod in pods.values()]
         assumed = self._cluster.assumed_pods(info.gang)
         if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
-            run = partial(for_each_parallel, doomed, partial(self._writer.delete_pod_of, job))
+            run = partial(for_each_parallel, doomed, partial(self._replace, job))
             return Operation("ReplacePods", run, Purpose.CHANGE_PODS)
         if self._scheduler.is_mischarged(info.gang.uid):
             return math.inf  # the scheduler has yet to correct the charge, or has no quota for it
@@ -77,6 +83,13 @@ class GateOpener:
             labels = pod_labels(job, workload.local_queue, info.admission)
             patch.body["metadata"] |= job.marks_for(placed[0], labels)
         await self._writer.patch(placed[0], patch)
+
+    async def _replace(self, job: GenericJob, pod: Pod) -> None:
+        """Without its conditions, a composed job's pod would look as if its user had deleted it."""
+        if isinstance(job, ComposedJob):
+            await self._stopper.stop(*(_NODE_LOST if pod.spec.node_name else _MISPLACED), pod)
+        else:
+            await self._writer.delete_pod_of(job, pod)
 
 
 def _age(pod: Pod) -> tuple[object, str]:

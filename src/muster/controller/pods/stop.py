@@ -35,7 +35,7 @@ class PodStopper:
         """Such a job is never told to start or to reset: its admission opens its gates."""
         pods = list(filter(is_staying, self._informers.pods_by_job[job.metadata.uid]))
         if isinstance(action, actions.Fail):
-            stop = partial(self._stop, "DependencyFailed", action.message)
+            stop = partial(self.stop, "DependencyFailed", action.message)
         else:
             pods = [pod for pod in pods if not pod.spec.is_gated]
             evicted = workload and true_condition(workload.status.conditions, "Evicted")
@@ -44,12 +44,10 @@ class PodStopper:
                 if evicted
                 else None
             )
-            stop = partial(
-                self._stop, *(why or (NOT_ADMITTED, "Its job has to give back its room"))
-            )
+            stop = partial(self.stop, *(why or (NOT_ADMITTED, "Its job has to give back its room")))
         await for_each_parallel(pods, stop)
 
-    async def _stop(self, reason: str, message: str, pod: Pod) -> None:
+    async def stop(self, reason: str, message: str, pod: Pod) -> None:
         with contextlib.suppress(NotFound):
             if not true_condition(pod.status.conditions, _CONDITIONS[0]):
                 conditions = Conditions(

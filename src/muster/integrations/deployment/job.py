@@ -5,6 +5,7 @@ from msgspec import field
 from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.pod import Pod
 from muster.core.model.wait_reason import WaitReason
+from muster.core.workload.info import Outcome
 from muster.integrations.composed.job import ComposedJob, Parts
 from muster.integrations.composed.key import JobKey
 from muster.integrations.integration import Claim, NewPod
@@ -55,6 +56,10 @@ class ReplicaSet(Object):
 
 class Replica(serving.ServingJob, SinglePod):
     COMPOSITION = Deployment.KIND
+
+    def outcome(self) -> Outcome | None:
+        """How it exits when it is told to stop, as in a rollout, says nothing."""
+        return None if self.is_cancelled() else super().outcome()
 
     def is_irreplaceable(self) -> bool:
         return False

@@ -17,11 +17,13 @@ from muster.integrations.managed import exits, torchrun
 LONGEST_TEXT = 400
 LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event
 
+NODE_LOST = "NodeLost"  # as muster marks a pod that somebody else has to replace
 # By the reason of the DisruptionTarget condition. Any other reason is a machine's fault too.
 _DISRUPTIONS = {
     "PreemptionByScheduler": "the scheduler preempted it",
     "EvictionByEvictionAPI": "it was evicted, as by a drain",
     "DeletionByTaintManager": "its node became unusable",
+    NODE_LOST: "its node stopped answering",
     "DeletionByPodGC": "its node was deleted",
     "TerminationByKubelet": "its kubelet ended it",
 }

@@ -40,13 +40,16 @@ def own_failure(job: GenericJob, pod: Pod, attempt: int) -> FirstFailure | None:
 
 
 def failure(job: GenericJob, pod: Pod, attempt: int) -> FirstFailure | None:
-    """As `own_failure`, and also if the pod was taken from the job while it was at work."""
+    """As `own_failure`, and also if the pod was taken from the job while it was at work.
+
+    Whoever makes the pods of a job that has no object also deletes them, as in a rolling update.
+    """
     if not (pod.spec.node_name and (pod.ended or pod.metadata.deleting)):
         return own_failure(job, pod, attempt)
     fault, found = pod_failures.fault_of(pod), _of(job, pod, attempt)
     if fault and fault.kind is FaultKind.MACHINE:
         found.reason = f"{who(job, pod)}: {fault.text}"
-    elif pod_failures.is_disrupted(pod):
+    elif pod_failures.is_disrupted(pod) and job.is_stored():
         found.reason = f"{who(job, pod)}: its pod was deleted"
     else:
         return own_failure(job, pod, attempt)
