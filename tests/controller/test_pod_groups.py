@@ -13,6 +13,7 @@ from tests.support.manifests import (
 from tests.support.pods import member, pod, pod_group
 
 REPLACEMENTS = "WaitingForReplacementPods"
+KEEP = "example.com/keep"
 
 
 def has(kind, status="True"):
@@ -87,7 +88,9 @@ async def test_a_group_starts_whole_and_its_failed_pod_is_replaced(muster, kubec
 async def test_a_preempted_group_loses_its_pods_and_goes_on_with_others(muster, kubectl, kubelets):
     by_priority = {"withinClusterQueue": "LowerPriority"}
     await kubectl.create(*queue(cpu=3, preemption=by_priority), priority_class("high", 10))
-    await kubectl.create(member("low", 0, 2), member("low", 1, 2, cpu=2))
+    kept = member("low", 0, 2)
+    kept["metadata"]["finalizers"] = [KEEP]  # however long the test takes to replace it
+    await kubectl.create(kept, member("low", 1, 2, cpu=2))
     await kubelets.running("low", 2)
 
     urgent = {"labels": {f"{KUEUE}/priority-class": "high"}}
@@ -101,7 +104,8 @@ async def test_a_preempted_group_loses_its_pods_and_goes_on_with_others(muster, 
     await kubectl.until("Workload", "low", says("0 of 2 pods exist"))
 
     await kubectl.create(member("low", 2, 2), member("low", 3, 2, cpu=2))
-    await kubectl.until_gone("Pod", "low-0")
+    await kubectl.until("Pod", "low-0", lambda old: old["metadata"]["finalizers"] == [KEEP])
+    await kubectl.patch("Pod", "low-0", metadata={"finalizers": None})
     await kubectl.create(member("urgent", 1, 2, marks=early, **urgent))
     await kubelets.finish("urgent", 2)
     await kubelets.running("low", 2)

@@ -162,8 +162,9 @@ def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) ->
 
 
 @cache
-def incomplete(present: int, needed: int) -> WaitReason:
-    text = f"{present} of {needed} pods exist; it gets in line once the others are created"
+def incomplete(present: int, needed: int, lost: int = 0) -> WaitReason:
+    besides = f", not counting {lost} that failed or had to stop" if lost else ""
+    text = f"{present} of {needed} pods exist{besides}; it gets in line once the others are created"
     return WaitReason(WaitCode.INCOMPLETE, text)
 
 

@@ -16,6 +16,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import MusterStatus, Workload
+from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.requests import requests_of_template
 from muster.api.sweeps import member_of
 from muster.core import reasons
@@ -40,6 +41,7 @@ PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its {} is true; set that to false"
 VIEW_FAILED = "muster met a fault of its own in showing it"
+_LACKS_PODS = "it lacks pods, and keeps their room until others are created in their place"
 _PERMANENT_WAITS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
@@ -286,7 +288,9 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
     if workload and lacks_a_node and workload.status.muster.wait == WaitCode.NEW_NODES.value:
         return _Status(State.STARTING, workload.status.muster.reason, WaitCode.NEW_NODES.value)
     begun = any(pod.status.phase != "Pending" for pod in pods)
-    return _Status(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
+    is_short = workload and true_condition(workload.status.conditions, REPLACEMENTS)
+    reason = pod_view.obstacle(job, pods) or (_LACKS_PODS if is_short else "")
+    return _Status(State.RUNNING if begun else State.STARTING, reason)
 
 
 def _paused_status(job: GenericJob, workload: Workload | None) -> _Status | None:

@@ -194,3 +194,9 @@ def test_a_pod_that_its_owner_deletes_is_no_failure(how, cause):
     job.pods[0].spec.node_name = "node"
     found = failures.failure(job, job.pods[0], 1)
     assert (found and found.cause) is cause
+
+
+def test_the_reason_of_a_group_mentions_the_pods_that_it_has_lost():
+    job = admitted_group(2, "Succeeded", ("Failed", TAKEN))
+    evicted = only_job(job.pods, workload_of(job, job.pods, admitted=False))
+    assert evicted.wait_reason().text.startswith("1 of 2 pods exist, not counting 1 that failed")

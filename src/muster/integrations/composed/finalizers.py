@@ -10,14 +10,15 @@ from muster.api.podspec.pod_info import role_of
 from muster.integrations.composed.headcount import has_succeeded
 from muster.integrations.composed.job import ComposedJob
 
-AWAIT_REPLACEMENT = 300.0  # seconds for which a deleted pod keeps its group in being
+# Seconds for which a deleted pod keeps its group in being. Until then its name is taken.
+AWAIT_REPLACEMENT = 30.0
 
 
 def release_times(job: ComposedJob) -> Iterator[tuple[float, Pod]]:
     """For the pods of a job that has not finished."""
     heads = job.headcount()
     vacant = heads.counts - Counter(map(role_of, heads.members))
-    last_loss = max((seconds(pod.metadata.deletion_timestamp) for pod in job.pods), default=0.0)
+    last_loss = max(map(_lost_at, job.pods), default=0.0)
     for pod in reversed(job.pods):
         meta = pod.metadata
         if pod.spec.is_gated or not job.keeps_pods():
@@ -31,5 +32,12 @@ def release_times(job: ComposedJob) -> Iterator[tuple[float, Pod]]:
             yield 0.0, pod
         else:
             vacant[role_of(pod)] -= 1
-            deleted_at = seconds(meta.deletion_timestamp) if meta.deleting else math.inf
-            yield deleted_at + AWAIT_REPLACEMENT, pod
+            yield (_lost_at(pod) + AWAIT_REPLACEMENT if meta.deleting else math.inf), pod
+
+
+def _lost_at(pod: Pod) -> float:
+    """When it had been both deleted and stopped. 0 if it is not deleted."""
+    if not pod.metadata.deleting:
+        return 0.0
+    ends = filter(None, (each.state.terminated for each in pod.status.container_statuses))
+    return max(map(seconds, (pod.metadata.deletion_timestamp, *(e.finished_at for e in ends))))

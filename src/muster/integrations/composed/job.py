@@ -164,7 +164,7 @@ class ComposedJob(GenericJob, kw_only=True):
         present, can_begin = len(members), self.admits_early() and any(p.live for p in members)
         if self.is_admitted() or present >= needed or can_begin:
             return None
-        return reasons.incomplete(present, needed)
+        return reasons.incomplete(present, needed, len(self.pods) - present)
 
     def pod_sets(self) -> tuple[PodSet, ...]:
         """While it is admitted, no role goes away, since the admission still names it."""
