@@ -160,6 +160,8 @@ def _view_job(
     status = _final_status(job, attempts, pods) or _status(job, workload, pods)
     if looping and status.state in (State.STARTING, State.RUNNING):
         status = _in_crash_loop(job, looping, pods)
+    if now and (unconfirmed := pod_view.unconfirmed_end(pods, now)):
+        status = status._replace(reason=unconfirmed)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
     phases.subtract(pod.status.phase for pod in looping)
     wanted, requests = _size(job)

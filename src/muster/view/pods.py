@@ -13,6 +13,7 @@ from muster.integrations.workload.failures import own_failure, who
 from muster.view.phrases import times
 
 RECOVERED_AFTER = 10.0  # seconds, on top of twice as long as its last run
+OVERDUE_AFTER = 30.0  # seconds after the end of its grace period
 _NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 
 
@@ -46,6 +47,18 @@ def _obstacles(pod: Pod) -> Iterator[str]:
     for status in statuses(pod):
         if (waiting := status.state.waiting) and waiting.reason not in _NORMAL_WAITS:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
+
+
+def unconfirmed_end(pods: Iterable[Pod], now: float) -> str:
+    """What to do about a StatefulSet's pod that its node does not stop. Empty if there is none."""
+    for pod in (each for each in pods if each.has_identity and each.live):
+        if pod.metadata.deleting and now > seconds(pod.metadata.deletion_timestamp) + OVERDUE_AFTER:
+            return (
+                f"node {pod.spec.node_name} has not confirmed that pod {pod.metadata.name} has"
+                " stopped, so no other can take its place; if the node is off, delete it, or give"
+                " it the taint node.kubernetes.io/out-of-service:NoExecute"
+            )
+    return ""
 
 
 def is_crash_looping(pod: Pod, now: float | None = None) -> bool:

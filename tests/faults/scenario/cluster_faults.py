@@ -236,6 +236,16 @@ async def _lose(scenario, nodes):
         await asyncio.sleep(5 * scenario.tick)
         for pod in [pod for name in names for pod in kubelets.on(name)]:
             await _evict(scenario, pod, "DeletionByTaintManager")
+        for kubectl in scenario.kubectls.values():
+            await scenario.retry(_give_up_stateful_pods, kubectl, names)
+
+
+async def _give_up_stateful_pods(kubectl, nodes):
+    """As an admin does, since nobody else may."""
+    for pod in await kubectl.list("Pod"):
+        is_stateful = dig(pod, "metadata.ownerReferences.0.kind") == "StatefulSet"
+        if is_stateful and dig(pod, "spec.nodeName") in nodes:
+            await kubectl.delete("Pod", pod["metadata"]["name"], grace=0)
 
 
 async def _report(scenario, node, ready):

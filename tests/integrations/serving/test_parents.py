@@ -1,16 +1,22 @@
 """What the pods and the spec of a parent make of its job."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
 from muster.api.errors import BadField
-from muster.api.k8s.meta import reader
+from muster.api.k8s.meta import moment, reader
 from muster.api.k8s.pod import Pod
+from muster.controller.config import Settings
+from muster.controller.operation import Operation
+from muster.controller.pods.delete import PodDeleter
 from muster.integrations.composed.compose import compose_all
 from muster.integrations.leaderworkerset.schema import LeaderWorkerSet
 from muster.integrations.registry import COMPOSITIONS
 from muster.integrations.serving.job import allows_no_outage
 from muster.integrations.statefulset.schema import StatefulSet
+from muster.view.pods import unconfirmed_end
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.serving import LWS, leader_worker_set, server, stateful_set
 
@@ -118,3 +124,17 @@ def test_a_pod_that_ran_before_the_label_is_no_part_of_the_job():
     new, parent = gated_pod("db-1", "statefulset", "db"), read(StatefulSet, stateful_set("db", 2))
     (job,), pods = compose_all(COMPOSITIONS, [old, new], [], [parent])
     assert [pod.job_uid for pod in pods] == [None, job.metadata.uid]
+
+
+@pytest.mark.parametrize(("owner", "is_forced"), [("StatefulSet", False), ("ReplicaSet", True)])
+def test_a_pod_on_a_silent_node_is_deleted_by_force_unless_it_is_stateful(owner, is_forced):
+    pod = gated_pod("db-0", "statefulset", "db")
+    pod.metadata.owner_references[0].kind, pod.spec.node_name = owner, "silent"
+    pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds = moment(30), 30
+    informers = SimpleNamespace(pods_by_job={"job": [pod]}, settings=Settings())
+    manager = SimpleNamespace(informers=informers, writer=SimpleNamespace(delete_if_exists=print))
+    deleter = PodDeleter(manager, SimpleNamespace(lost_at=lambda pod: 0))
+
+    assert isinstance(deleter.force_delete("job", 100), Operation) is is_forced
+    assert ("node silent has not confirmed" in unconfirmed_end([pod], 100)) is not is_forced
+    assert unconfirmed_end([pod], 30) == ""

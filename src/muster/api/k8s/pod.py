@@ -267,6 +267,12 @@ class Pod(Object):
         return is_going and bool(true_condition(self.status.conditions, "DisruptionTarget"))
 
     @property
+    def has_identity(self) -> bool:
+        """Whether its successor gets its name and its volumes, and must never run beside it."""
+        owner = self.metadata.controller
+        return owner is not None and (owner.api_version, owner.kind) == ("apps/v1", "StatefulSet")
+
+    @property
     def grace_began_at(self) -> float:
         """When it was deleted. 0 if there is no telling, as after its kubelet's final deletion."""
         grace = self.metadata.deletion_grace_period_seconds

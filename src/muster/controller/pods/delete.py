@@ -33,13 +33,14 @@ class PodDeleter:
     def force_delete(self, job_uid: str, now: float) -> Operation | float:
         """Delete a terminating pod again if its node is lost, or its grace period is too long.
 
-        A lost node's kubelet would never confirm that the pod has ended.
+        A lost node's kubelet would never confirm that the pod has ended. But the node may only be
+        cut off, so a StatefulSet's pod stays until Kubernetes or an admin knows better.
         """
         pods = self._informers.pods_by_job[job_uid]
         deadlines = [(at, pod, grace) for pod in pods for at, grace in self._deadlines(pod)]
         for grace, name in ((0, "DeleteLostPods"), (SHORTEST_GRACE, "KillPods")):
             due = [p for at, p, g in deadlines if at <= now and g == grace and p.metadata.deleting]
-            if due:
+            if due := [pod for pod in due if grace or not pod.has_identity]:
                 delete = partial(self._writer.delete_if_exists, grace=grace)
                 return Operation(name, partial(for_each_parallel, due, delete), Purpose.CHANGE_PODS)
         return min((at for at, _, _ in deadlines if at > now), default=math.inf)
