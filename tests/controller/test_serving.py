@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from muster.cli.live import live_jobs
 from tests.controller.test_gates import evictions, gated, uids
 from tests.controller.test_placement import ZONE, claim, is_bound, make_available, volume
 from tests.support.kubectl import condition, dig
@@ -114,6 +115,8 @@ async def test_a_stateful_set_starts_whole_and_keeps_its_room(muster, kubectl, k
     await kubectl.usage("team", {})
     held = await kubectl.workload("db", kind="StatefulSet")
     assert condition(held, "QuotaReserved") == ("False", "OnHold")
+    listed = await live_jobs(kubectl.client, kubectl.namespace)
+    assert "db" in [each.job.metadata.name for each in listed]
     await change(replicas=3)
     await kubelets.running("db", 3)
     await kubectl.delete("StatefulSet", "db")

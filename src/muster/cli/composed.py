@@ -1,7 +1,7 @@
 """Reading and watching the jobs that are made of pods."""
 
 import contextlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from muster import keys
@@ -18,7 +18,9 @@ from muster.integrations.composed.compose import (
     with_membership,
 )
 from muster.integrations.composed.job import ComposedJob
+from muster.integrations.composed.key import key_of_workload
 from muster.integrations.registry import COMPOSITIONS, PARENT_KINDS
+from muster.integrations.statefulset.schema import StatefulSet
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds, UnmanagedKind
 from muster.kube.informer import Informer
@@ -30,22 +32,24 @@ _HIDDEN = (Forbidden, MissingCrds, UnmanagedKind)
 
 
 async def composed_jobs(client: Client) -> list[ComposedJob]:
-    """Those of the client's namespace. Where there are none, this costs two short lists."""
+    """Those of the client's namespace. Where there are none, this costs three short lists."""
     namespace = client.access.namespace
     with contextlib.suppress(*_HIDDEN):
         has_adopted = await objects(client, Workload, namespace, {"labelSelector": keys.ADOPTED})
-        if pods := await objects(client, Pod, namespace, {} if has_adopted else _MEMBERS):
+        pods = await objects(client, Pod, namespace, {} if has_adopted else _MEMBERS)
+        # One that is scaled to zero is a job with no pods.
+        if pods or await objects(client, StatefulSet, namespace, {"labelSelector": kueue.QUEUE}):
             workloads = await objects(client, Workload, namespace)
             return (await compose(client, namespace, pods, workloads)).jobs
     return []
 
 
 async def compose(
-    client: Client, namespace: str, pods: Collection[Pod], workloads: Iterable[Workload]
+    client: Client, namespace: str, pods: Collection[Pod], workloads: Collection[Workload]
 ) -> Composed:
-    """It lists the parents that these pods have, as far as the user may."""
+    """It lists the parents that these pods and Workloads have, as far as the user may."""
     found = (key_of_member(with_membership(COMPOSITIONS, pod)) for pod in pods)
-    present = {key.kind for key in found if key}
+    present = {key.kind for key in (*found, *map(key_of_workload, workloads)) if key}
     parents: list[Object] = []
     for kind in {each.parent for each in COMPOSITIONS if each.kind.COMPOSITION in present}:
         with contextlib.suppress(*_HIDDEN):

@@ -107,6 +107,8 @@ def _match(
             return _match(lettered, jobs, namespace, arrays_only=arrays_only)
     known = {array_of(job) or job.metadata.name for job in jobs}
     remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
+    if any(isinstance(job, ComposedJob) and job.key.parent == name for job in jobs):
+        remedy = f"each of its replicas is a job, so write '{name}-*'"
     what = "array" if arrays_only else "job"
     what = f"no {what} matches" if is_glob else f"there is no {what}"
     raise NoSuchJob(f"{what} {name!r} in namespace {namespace}; {remedy}")

@@ -8,6 +8,7 @@ import pytest
 from muster.api.errors import BadField
 from muster.api.k8s.meta import moment, reader
 from muster.api.k8s.pod import Pod
+from muster.cli import lookup
 from muster.controller.config import Settings
 from muster.controller.operation import Operation
 from muster.controller.pods.delete import PodDeleter
@@ -138,3 +139,9 @@ def test_a_pod_on_a_silent_node_is_deleted_by_force_unless_it_is_stateful(owner,
     assert isinstance(deleter.force_delete("job", 100), Operation) is is_forced
     assert ("node silent has not confirmed" in unconfirmed_end([pod], 100)) is not is_forced
     assert unconfirmed_end([pod], 30) == ""
+
+
+def test_the_name_of_a_deployment_leads_to_its_replicas():
+    (replica,) = compose_all(COMPOSITIONS, [gated_pod("web-x", "deployment", "web")], []).jobs
+    with pytest.raises(lookup.NoSuchJob, match=r"write 'web-\*'"):
+        lookup._match("web", [replica], "a")
