@@ -100,6 +100,11 @@ def test_every_rule_is_within_the_cel_that_is_run_offline():
     assert all(cel._compiled(rule) for rule in every if "oldSelf" not in rule)
 
 
+def unlabelled(requests):
+    labels = {f"{KUEUE}/max-exec-time-seconds": "1h"}
+    return manifest("v1", "Pod", "a", labels=labels, **manifests.template(requests=requests))
+
+
 def cron_job(inner, **labels):
     template = {"metadata": inner["metadata"], "spec": inner["spec"]}
     return manifest("batch/v1", "CronJob", "nightly", labels=labels, spec={"jobTemplate": template})
@@ -124,6 +129,8 @@ def cron_job(inner, **labels):
         (command("Explode", "a"), "error", "write one of", "action"),
         (pod_group("a", networkTopology={}), "warning", "not act", "networkTopology"),
         (member("a", 0, 2), "warning", "only 1 of the 2 pods", "total-count"),
+        (unlabelled({manifests.GPU: 1}), "error", "'1h'", "max-exec"),
+        (unlabelled({"cpu": 1}), "warning", "names no queue", "max-exec"),
         (member("a", 0, "x"), "error", "whole number", ""),
         (pod("a", annotations={f"{KUEUE}/pod-grup": "a"}), "warning", "not act", "pod-grup"),
         (kueue("LocalQueue", "a"), "error", "clusterQueue is missing", ""),

@@ -56,7 +56,7 @@ def on_unsupported_kind(body: Json) -> Iterator[Diagnostic]:
     return _without_effect(body, f"it queues no {body['kind']}")
 
 
-def on_unqueued_parent(body: Json) -> Iterator[Diagnostic]:
+def on_unqueued(body: Json) -> Iterator[Diagnostic]:
     return _without_effect(body, f"this {body['kind']} names no queue in the label {kueue.QUEUE}")
 
 

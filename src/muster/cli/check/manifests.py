@@ -126,8 +126,8 @@ class _Manifest:
     def _read_other_kind(self, body: Json) -> Iterator[Diagnostic]:
         if job := parents.composed_job(body):
             self.stored = job
-        elif (body["apiVersion"], body["kind"]) in LABELLED_PARENTS:
-            yield from labels.on_unqueued_parent(body)
+        elif (body["apiVersion"], body["kind"]) in (*LABELLED_PARENTS, ("v1", "Pod")):
+            yield from labels.on_unqueued(body)
         else:
             yield from labels.on_unsupported_kind(body)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.api.k8s.meta import Json, Object, ObjectT, reader
 from muster.api.k8s.pod import Pod, SchedulingGate
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.accelerators import wants_devices
 from muster.api.schema import validate
 from muster.cli.check.findings import Diagnostic
 from muster.integrations.composed.compose import compose_all
@@ -19,7 +20,7 @@ from muster.integrations.volcano.pod_group import PodGroup
 
 
 def composed_jobs(bodies: Sequence[Json]) -> dict[int, ComposedJob]:
-    """By the position of each pod that names a queue, a group or Volcano's scheduler."""
+    """By the position of each pod that is written to be queued."""
     pods = (_as_gated(body, n) for n, body in enumerate(bodies) if _is_a(Pod, body))
     queued = filter(None, map(_as_claimed, pods))
     parents = (_read(PodGroup, body) for body in bodies if _is_a(PodGroup, body))
@@ -54,7 +55,9 @@ def _as_claimed(pod: Pod) -> Pod | None:
     if claim := volcano.claim(NewPod(pod)):
         annotations = {**pod.metadata.annotations, **claim.annotations}
         return replace(pod, metadata=replace(pod.metadata, annotations=annotations))
-    return pod if kueue.QUEUE in pod.metadata.labels or group.group_name(pod) else None
+    labels = pod.metadata.labels
+    is_for_default = wants_devices(pod.spec) and any(kueue.GROUP in key for key in labels)
+    return pod if kueue.QUEUE in labels or group.group_name(pod) or is_for_default else None
 
 
 def _as_gated(body: Json, position: int) -> Pod:
