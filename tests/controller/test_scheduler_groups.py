@@ -39,12 +39,16 @@ async def allocated(kubectl, cpu):
     await kubectl.until("Queue", "lab", lambda q: dig(q, "status.allocated.cpu") == cpu)
 
 
-async def test_a_spark_driver_starts_only_with_room_for_its_executors(muster, kubectl, kubelets):
+async def test_a_spark_driver_starts_only_with_room_for_its_executors(
+    muster, kubectl, kubelets, become
+):
+    tenant, _ = await become("edit")
     await kubectl.create(volcano_queue("lab", capability={"cpu": 7}))
     spec = {"minMember": 1, "minResources": {"cpu": 5}, "queue": "lab"}
-    first = await Spark(kubectl, "first").submit(**spec)
+    first = await Spark(tenant, "first").submit(**spec)
     (driver,) = await kubelets.running("first")
     assert driver["spec"]["schedulerName"] == "default-scheduler"
+    await tenant.patch("Pod", "first-driver", spec={"schedulerName": "volcano"})  # applied again
     second = await Spark(kubectl, "second").submit(**spec)
     await waits(kubectl, second.group, "cpu")
     await kubectl.until(

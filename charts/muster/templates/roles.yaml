@@ -1142,6 +1142,16 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
   - batch.volcano.sh
   resources:
   - cronjobs
@@ -1176,6 +1186,19 @@ rules:
   - secrets
   verbs:
   - create
+- apiGroups:
+  - scheduling.x-k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -471,6 +471,29 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/pod-schedulers
+- failurePolicy: Ignore
+  timeoutSeconds: 3
+  name: reapply.pods.muster.local
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    resources:
+    - pods
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: (object.spec.?schedulerName.orValue('') == 'volcano' || object.spec.?schedulerName.orValue('') == 'scheduler-plugins-scheduler') && oldObject.spec.schedulerName == 'default-scheduler'
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/pod-updates
 - name: submitter.jobs.muster.local
   rules:
   - apiGroups:

@@ -1,7 +1,7 @@
 """Others' PodGroups. Volcano's CRD is installed with its other kinds."""
 
 from muster import keys
-from muster.api.installation.rules import allow
+from muster.api.installation.rules import READ, WRITE, allow
 from muster.integrations.integration import Integration, PodHook
 from muster.integrations.pods.expressions import has_label
 from muster.integrations.scheduler_groups import coscheduling, volcano, webhook
@@ -13,8 +13,9 @@ INTEGRATION = Integration(
     compositions=[volcano.COMPOSITION, coscheduling.COMPOSITION],
     external=[coscheduling.PodGroup],
     controller_rules=allow("patch", coscheduling.PodGroup, part="status"),
+    user_rules=allow(f"{READ} {WRITE}", coscheduling.PodGroup),
     policies=webhook.policies(),
-    webhooks=[webhook.RESCHEDULE],
+    webhooks=[webhook.RESCHEDULE, webhook.REAPPLY],
     pod_hooks=[
         PodHook(
             claim=volcano.claim,

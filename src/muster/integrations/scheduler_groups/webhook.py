@@ -9,9 +9,10 @@ from typing import Any
 from muster.api.installation.policies import on, policy, with_params
 from muster.api.k8s.admission_review import OPTIONAL, Mutation, Request
 from muster.api.k8s.meta import Json, Object
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.pod import DEFAULT_SCHEDULER, Pod
 from muster.core.model.queues import DEFAULT
 from muster.integrations.integration import NamespaceQueues, Webhook
+from muster.integrations.scheduler_groups import coscheduling
 from muster.integrations.scheduler_groups.volcano import SCHEDULER
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.integrations.volcano.queue import Queue
@@ -43,3 +44,15 @@ _REGISTRATION = OPTIONAL | {
     "matchConditions": [{"name": "needs-muster", "expression": names_scheduler(SCHEDULER)}],
 }
 RESCHEDULE = Webhook("/pod-schedulers", [_REGISTRATION], Object, _mutate, needs=PodGroup)
+
+# A manifest that is applied again names the old scheduler, which Kubernetes would refuse.
+_NAMES_IT_AGAIN = (
+    f"({names_scheduler(SCHEDULER)} || {names_scheduler(coscheduling.SCHEDULER)})"
+    f" && oldObject.spec.schedulerName == '{DEFAULT_SCHEDULER}'"
+)
+_ON_UPDATE = OPTIONAL | {
+    "name": "reapply.pods.muster.local",
+    "rules": on([Pod], "UPDATE"),
+    "matchConditions": [{"name": "needs-muster", "expression": _NAMES_IT_AGAIN}],
+}
+REAPPLY = Webhook("/pod-updates", [_ON_UPDATE], Object, _mutate)

@@ -46,7 +46,7 @@ INTEGRATION = Integration(
     ],
     user_rules=[
         *allow("create", Command),
-        *allow(WRITE, *_FLOW_KINDS),
+        *allow(WRITE, PodGroup, *_FLOW_KINDS),
     ],
     policies=policies(),
     webhooks=[webhook.ON_UPDATE],
