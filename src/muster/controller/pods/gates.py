@@ -22,6 +22,7 @@ from muster.integrations.managed.pod_failures import NODE_LOST
 from muster.integrations.managed.pods import is_unschedulable
 from muster.integrations.workload.attempts import present_attempt
 from muster.integrations.workload.builder import pod_labels
+from muster.integrations.workload.roles import has_forbidden_claims
 from muster.kube.parallel import for_each_parallel
 
 _NODE_LOST = NODE_LOST, "Its node has stopped answering"
@@ -33,6 +34,7 @@ class GateOpener:
         self._informers = manager.informers
         self._cluster = manager.workloads.scheduler.cache.cluster
         self._scheduler = manager.workloads.scheduler
+        self._workloads = manager.workloads
         self._writer = manager.writer
         self._nodes = nodes
         self._stopper = PodStopper(manager)
@@ -69,6 +71,7 @@ class GateOpener:
             pod.metadata.deleting,
             self._nodes.is_lost(pod, now),
             labels=pod.metadata.labels,
+            barred=has_forbidden_claims(pod.spec, self._workloads.pod_defaults),
         )
 
     async def _ungate(

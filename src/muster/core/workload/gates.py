@@ -25,6 +25,7 @@ class PodPlacement(Struct, frozen=True):
     deleting: bool = False
     lost: bool = False  # muster has given up on its node
     labels: Labels = {}
+    barred: bool = False  # it asks for devices that no queue can be charged for
 
 
 def to_ungate(
@@ -49,7 +50,8 @@ def to_ungate(
     for assignment in (each for each in info.admission.assignments if each.role in rank_of):
         own = [pod for pod in pods if pod.role == assignment.role]
         room = charged[assignment.role] - sum(not pod.gated for pod in own)
-        waiting = islice((pod for pod in own if pod.gated and not pod.deleting), max(room, 0))
+        able = (pod for pod in own if pod.gated and not (pod.deleting or pod.barred))
+        waiting = islice(able, max(room, 0))
         nodes = assumed.get(assignment.role, {})
         ranks = {pod.name: rank_of[pod.role](pod.labels) for pod in waiting}
         yield from pod_assignments(assignment, nodes, (pod.pinned for pod in own), ranks).items()

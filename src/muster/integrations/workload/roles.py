@@ -122,6 +122,10 @@ def is_sure_to_run(workload: Workload, expected: Mapping[str, ExpectedPod]) -> b
     return not any(pod.may_be_refused for pod in expected.values())
 
 
+def has_forbidden_claims(spec: PodSpec, defaults: PodDefaults) -> bool:
+    return bool(spec.resource_claims) and not CLAIMS.startswith(defaults.uncharged)
+
+
 def _with_pod_labels(
     role: Role, workload: Workload, pod_set: PodSet, job: GenericJob | None
 ) -> Role:
@@ -162,7 +166,7 @@ def _forbidden(
     spec: PodSpec, written: PodSpec, namespace: str, defaults: PodDefaults
 ) -> Iterator[WaitReason]:
     """What a webhook adds to the anti-affinity is the site's choice, and not the tenant's."""
-    if spec.resource_claims and not CLAIMS.startswith(defaults.uncharged):
+    if has_forbidden_claims(spec, defaults):
         yield WaitReason(WaitCode.INVALID, _NO_CLAIMS)
     may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
     if not may_cross and has_cross_namespace_anti_affinity(written, namespace):
