@@ -1,5 +1,7 @@
 """Single pods and Kueue's pod groups, from the webhook to the garbage collector."""
 
+from muster.cli.live import live_jobs
+from muster.view.jobs import view_job
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     KUEUE,
@@ -11,6 +13,7 @@ from tests.support.manifests import (
     queue,
 )
 from tests.support.pods import member, pod, pod_group
+from tests.support.waiting import until
 
 REPLACEMENTS = "WaitingForReplacementPods"
 KEEP = "example.com/keep"
@@ -22,6 +25,11 @@ def has(kind, status="True"):
 
 def says(words):
     return lambda workload: words in (dig(workload, "status.muster.reason") or "")
+
+
+async def is_shown_with(kubectl, words):
+    listed = await live_jobs(kubectl.client, kubectl.namespace)
+    return any(words in (view_job(*each).reason or "") for each in listed)
 
 
 async def test_single_pods_take_turns_and_need_no_finalizer(muster, kubectl, kubelets):
@@ -62,6 +70,7 @@ async def test_a_group_starts_whole_and_its_failed_pod_is_replaced(muster, kubec
     await kubelets.exit(failed, 1)
     await kubectl.until("Workload", "ring", has(REPLACEMENTS))
     await kubectl.usage("team", {"any/cpu": "2"})
+    await until(lambda: is_shown_with(kubectl, "it lacks pods"))
     await kubectl.delete("Pod", "ring-0")  # its success must still count
 
     await muster.kill()

@@ -41,7 +41,10 @@ PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its {} is true; set that to false"
 VIEW_FAILED = "muster met a fault of its own in showing it"
-_LACKS_PODS = "it lacks pods, and keeps their room until others are created in their place"
+_LACKS_PODS = (
+    "it lacks pods, and keeps their room; replace those that have ended, or cancel it; if"
+    " Kubernetes refuses to create them, as for a ResourceQuota, `kubectl get events` says why"
+)
 _PERMANENT_WAITS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
