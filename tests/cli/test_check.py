@@ -140,6 +140,8 @@ def cron_job(inner, **labels):
         (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
         (manifest("apps/v1", "DaemonSet", "a", labels={QUEUE: "a"}), "error", "no Daemon", QUEUE),
         (deployment("a", queue=None, priority="high"), "warning", "names no queue", "priority"),
+        (manifest("v1", "Pod", "a", labels={f"{KUEUE}/queuename": "q"}), "warning", "you mean", ""),
+        (manifest("v1", "Pod", "a", annotations={QUEUE: "q"}), "warning", "metadata.labels", ""),
         (stateful_set("a", 10**6), "error", "replicas", ""),
         (manifests.flavor("Big"), "error", "lower-case", "metadata.name"),
         ({"kind": "Job"}, "error", "no apiVersion", ""),

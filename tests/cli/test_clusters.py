@@ -71,6 +71,7 @@ async def test_a_cluster_that_will_not_talk(remote, proxy):
         (await remote("jobs")).refused("administrator")
     with proxy.refuse(403, "GET", "/clusterqueues", times=math.inf):
         assert (await remote.listed("queues"))["default"]["quotas"] == []
+        assert "muster-queue-reader" in (await remote.ok("queues")).err
     vacant = Port()
     proxy.kubeconfig.write_text(
         proxy.kubeconfig.read_text().replace(proxy.url, f"https://{vacant}")

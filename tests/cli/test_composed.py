@@ -32,6 +32,7 @@ async def test_a_group_is_one_job_from_its_first_pod_to_the_history(muster, kube
     await kubectl.create(pod("head", "echo from the head", "pair"))
     waiting = await shown(muster, "pair", "Waiting")
     assert "1 of" in waiting["reason"]
+    assert "1 of 2 pods exist" in (await muster("check")).out
     by_pod = json.loads((await muster.ok("why", "head", "-o", "json")).out)
     assert by_pod["job"]["uid"] == waiting["uid"]
 
@@ -88,3 +89,17 @@ async def test_a_pod_fails_with_its_code_and_is_cancelled_unless_it_would_come_b
     await until(lambda: kubectl.list("Pod", "app=kept"))
     (await muster("cancel", "kept-*")).refused("would come back", "ReplicaSet kept")
     await kubectl.delete("ReplicaSet", "kept")
+
+    web = manifest("apps/v1", "Deployment", "web", spec=spec | {"replicas": 0})
+    await kubectl.create(web)
+    (await muster("why", "web")).refused("Deployment web has no jobs", "names no queue")
+    (await muster("logs", "deploy/wbe")).refused("there is no Deployment 'wbe'")
+    await kubectl.patch("Deployment", "web", metadata={"labels": {QUEUE: "default"}})
+
+    async def its_jobs():
+        answer = await muster("why", "deployment/web", "-o", "json")
+        return answer.code == 0 and json.loads(answer.out)["items"]
+
+    await kubectl.patch("Deployment", "web", spec={"replicas": 1})
+    assert [each["job"]["name"][:4] for each in await until(its_jobs)] == ["web-"]
+    await kubectl.delete("Deployment", "web")

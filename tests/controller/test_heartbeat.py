@@ -55,6 +55,7 @@ async def test_a_tenant_can_tell_a_busy_controller_from_none(
         await controller.stop()
 
         assert [text for text in await said() if ABSENT not in text] == []
+        assert "may be out of date" in (await shell("jobs", "--state=running")).err
         await run.shows(ABSENT)
         await until(lambda: dashboard_says(ABSENT))
     finally:

@@ -117,6 +117,7 @@ async def test_a_user_can_use_every_command(muster, kubectl, kubelets, become, t
             assert "keeps no history" in answer.err
             assert ("mine" if words[0] == "jobs" else "queue,useful,") in answer.out
         assert ",team,team," in (await shell.ok("queues", "-o", "csv")).out
+        assert f"checking only namespace {kubectl.namespace}" in (await shell("check")).err
         await shell.ok("resume", "mine")
         await kubelets.running("mine")
         await dashboard.shows("http://")

@@ -27,7 +27,7 @@ from muster.kube.informer import Informer
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 
-_MEMBERS = {"labelSelector": f"{kueue.MANAGED}=true"}
+MEMBERS = {"labelSelector": f"{kueue.MANAGED}=true"}
 _HIDDEN = (Forbidden, MissingCrds, UnmanagedKind)
 
 
@@ -36,7 +36,7 @@ async def composed_jobs(client: Client) -> list[ComposedJob]:
     namespace = client.access.namespace
     with contextlib.suppress(*_HIDDEN):
         has_adopted = await objects(client, Workload, namespace, {"labelSelector": keys.ADOPTED})
-        pods = await objects(client, Pod, namespace, {} if has_adopted else _MEMBERS)
+        pods = await objects(client, Pod, namespace, {} if has_adopted else MEMBERS)
         # One that is scaled to zero is a job with no pods.
         if pods or await objects(client, StatefulSet, namespace, {"labelSelector": kueue.QUEUE}):
             workloads = await objects(client, Workload, namespace)
@@ -67,7 +67,7 @@ class ComposedWatches:
         }
         by_job = self.informers[Workload].index(lambda workload: workload.job_uid)
         self.composer = Composer(COMPOSITIONS, self.informers, by_job, shows_adopted=True)
-        members = {} if any(job.is_adopted() for job in jobs) else _MEMBERS
+        members = {} if any(job.is_adopted() for job in jobs) else MEMBERS
         needed = {Pod, Workload} | {type(job.parent) for job in jobs}
         self.watches = [
             Watch(client, self.informers[kind], namespace, members if kind is Pod else {})

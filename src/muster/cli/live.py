@@ -10,6 +10,8 @@ from muster.api.kueue.workload import Workload
 from muster.cli.composed import compose
 from muster.cli.objects import jobs_of, objects, pods_of, workloads_of
 from muster.cli.tasks import background
+from muster.cli.terminal import warn
+from muster.controller.runtime import heartbeat
 from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
@@ -54,3 +56,10 @@ async def read_routes(client: Client, namespace: str) -> Routes:
     with contextlib.suppress(Forbidden):
         return routes_of(await objects(client, LocalQueue, namespace))
     return {}
+
+
+async def warn_if_no_controller(client: Client) -> bool:
+    """Returns whether it did."""
+    if has_lapsed := await heartbeat.has_lapsed(client):
+        warn("muster's controller is not running, so what follows may be out of date")
+    return has_lapsed

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from muster import keys
+from muster.api.k8s.meta import Object
 from muster.api.sweeps import member_of
 from muster.cli.composed import composed_jobs
 from muster.cli.errors import CommandError
@@ -138,10 +139,10 @@ def _in_order(job: GenericJob) -> tuple[str, int, str]:
 def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
     """Split `[KIND/]NAME` into its possible kinds and its name. Kinds are as in kubectl."""
     spelling, slash, name = reference.rpartition("/")
-    kinds = tuple(kind for kind in KINDS if not slash or spelling.lower() in _spellings(kind))
+    kinds = tuple(kind for kind in KINDS if not slash or spelling.lower() in spellings(kind))
     if not kinds:
         known = ", ".join(dict.fromkeys(map(names.kind_word, KINDS)))
-        raise CommandError(
+        raise NoSuchJob(
             f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
             " namespace with -n"
         )
@@ -150,7 +151,7 @@ def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
     return kinds, name
 
 
-def _spellings(kind: type[GenericJob]) -> set[str]:
+def spellings(kind: type[Object]) -> set[str]:
     group, word = kind.group(), names.kind_word(kind)
     long = {kind.KIND.lower(), kind.PLURAL}
     plain = {word, f"{word}s", *kind.SHORT_NAMES}

@@ -15,6 +15,8 @@ from muster.api.k8s.meta import seconds
 from muster.api.sweeps import member_of
 from muster.cli.errors import CommandError
 from muster.cli.lookup import NoSuchJob, each_once, find, parse_reference
+from muster.cli.parents import find_parent
+from muster.cli.terminal import say
 from muster.history.client import History, HistoryUnavailable, NoHistory
 from muster.history.records import JobFilter, JobRecord
 from muster.integrations.interface import GenericJob
@@ -37,7 +39,7 @@ async def find_live_or_deleted(client: Client, references: Sequence[str]) -> Liv
         live = await find(client, references)
     except NoSuchJob as error:
         if len(references) == 1:
-            return LiveAndDeleted([], await find_deleted(client, references[0], error))
+            return await _of_parent_or_deleted(client, references[0], error)
     else:
         members = each_once(each for each in live if each.is_array)
         return LiveAndDeleted(each_once(live), await deleted_members(client, members))
@@ -48,6 +50,20 @@ async def find_live_or_deleted(client: Client, references: Sequence[str]) -> Liv
     jobs = {job.metadata.uid: job for each in found for job in each.jobs}
     records = {record.job.uid: record for each in found for record in each.records}
     return LiveAndDeleted([*jobs.values()], [*records.values()])
+
+
+async def _of_parent_or_deleted(
+    client: Client, reference: str, missing: NoSuchJob
+) -> LiveAndDeleted:
+    if (parent := await find_parent(client, reference)) and parent.jobs:
+        say(parent.describe())
+        return LiveAndDeleted(parent.jobs, [])
+    try:  # a PodGroup, say, outlives the job of its name
+        return LiveAndDeleted([], await find_deleted(client, reference, missing))
+    except NoSuchJob:
+        if parent:
+            raise NoSuchJob(parent.describe()) from None
+        raise
 
 
 async def find_job_or_record(client: Client, reference: str) -> GenericJob | JobRecord:

@@ -49,6 +49,7 @@ def queue_row(queue: QueueView) -> Row:
         for quota in queue.quotas
         if quota.nominal or quota.used or quota.capability is not None
     ]
+    own = (f"{name}={amount(name, used)}" for name, used in (queue.used or {}).items())
     return {
         "NAMESPACE": queue.namespace or "-",
         "NAME": queue.label,
@@ -56,7 +57,7 @@ def queue_row(queue: QueueView) -> Row:
         "STATE": "Active" if queue.active else "Inactive",
         "WAITING": str(queue.waiting),
         "ADMITTED": str(queue.admitted),
-        "USED/QUOTA": queue.reason or ", ".join(use),
+        "USED/QUOTA": queue.reason or ", ".join(use or own),
     }
 
 

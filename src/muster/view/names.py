@@ -1,5 +1,6 @@
 """What people call kinds of job, and queues."""
 
+from muster.api.k8s.meta import Object
 from muster.api.kueue.constants import DEFAULT_QUEUE
 from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import Workload
@@ -8,7 +9,7 @@ from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 
 
-def kind_word(kind: type[GenericJob]) -> str:
+def kind_word(kind: type[Object]) -> str:
     """The kind's name in commands. As in kubectl, `job` means Kubernetes' own Job."""
     is_namesake = kind.KIND == batch.Job.KIND and kind is not batch.Job
     return kind.SHORT_NAMES[0] if is_namesake else kind.KIND.lower()

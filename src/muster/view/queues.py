@@ -1,6 +1,7 @@
 """One queue that jobs can name, with the quota behind it."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -36,6 +37,7 @@ class QueueView(Struct, frozen=True, rename="camel"):
     waiting: int
     admitted: int
     quotas: tuple[Quota, ...]
+    used: dict[str, int | float] | None = None  # by a LocalQueue's own jobs
 
     @property
     def label(self) -> str:
@@ -55,6 +57,7 @@ def view_queue(local: LocalQueue, cluster_queue: ClusterQueue | None) -> QueueVi
         local.status.pending_workloads,
         local.status.admitted_workloads,
         tuple(_quotas(cluster_queue)) if cluster_queue else (),
+        _own_use(local),
     )
 
 
@@ -102,6 +105,14 @@ def _activity(conditions: Iterable[Condition]) -> tuple[bool, str | None]:
     if (active := find_condition(conditions, "Active")) is None:
         return False, _AWAITING_CONTROLLER
     return active.holds, None if active.holds else active.message
+
+
+def _own_use(local: LocalQueue) -> dict[str, int | float]:
+    used = Counter[str]()
+    for each in (each for flavor in local.status.flavors_reservation for each in flavor.resources):
+        with contextlib.suppress(BadField):
+            used[each.name] += quantity.parse(each.total or 0, "total")
+    return {name: number(amount) for name, amount in sorted(used.items()) if amount}
 
 
 def _volcano_quotas(queue: Queue) -> Iterator[Quota]:

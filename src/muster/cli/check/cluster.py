@@ -7,6 +7,7 @@ import msgspec
 from muster.api.k8s import defaults
 from muster.api.k8s.meta import Json, Object, reader, title
 from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
@@ -14,6 +15,8 @@ from muster.api.schema import ignored_fields
 from muster.api.schema.validate import format_path
 from muster.cli.check import autoscalers, permissions, validation
 from muster.cli.check.findings import Diagnostic, Finding, Severity, path_of
+from muster.cli.composed import MEMBERS, compose
+from muster.cli.objects import objects as list_objects
 from muster.controller.state.discovery import EXTERNAL, SHARED, Kinds, unmanaged_kinds
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
@@ -62,12 +65,33 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
         for diagnostic in dict.fromkeys(validation.diagnose(stored, context)):
             severity = "note" if type(stored) in unmanaged else diagnostic.severity
             findings.append(_finding(diagnostic._replace(severity=severity), stored, body))
+    if Workload in found.our_kinds():
+        findings += await _waiting_pods(client, namespace, objects, context)
     forbidden = (r for (_, r), error in held.unlisted.items() if isinstance(error, Forbidden))
     if unchecked := ", ".join(sorted(set(map(str, (*found.hidden, *hidden, *forbidden))))):
         findings.append(
             Finding("warning", f"not checked, since you may not list them: {unchecked}")
         )
     return findings, len(checked)
+
+
+async def _waiting_pods(
+    client: Client, namespace: str, objects: list[Object], context: validation.Context
+) -> list[Finding]:
+    """The jobs that are made of pods have no object of their own to be listed by."""
+    try:
+        pods = await list_objects(client, Pod, namespace, MEMBERS)
+    except Forbidden:
+        return []  # the inventory says so
+    workloads = [each for each in objects if isinstance(each, Workload)]
+    findings = []
+    for job in (await compose(client, namespace, pods, workloads)).jobs:
+        if not (job.is_admitted() or job.progress().outcome):
+            found = list(validation.diagnose(job, context))
+            if incomplete := job.wait_reason():
+                found.append(Diagnostic("warning", incomplete.text))
+            findings += (Finding(d.severity, d.text, object=title(job)) for d in found)
+    return list(dict.fromkeys(findings))
 
 
 def _dependents(held: Inventory, unmanaged: Kinds) -> Iterator[Finding]:

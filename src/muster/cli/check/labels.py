@@ -66,8 +66,16 @@ def _without_effect(body: Json, why: str) -> Iterator[Diagnostic]:
             if body["apiVersion"] in ("v1", "apps/v1") and key in _FOR_VOLCANOS_PODS:
                 continue
             if key in _KNOWN_KEYS or any(prefix in key for prefix in _INCUMBENT_PREFIXES):
-                text = f"muster does not act on the {key_type} {key}: {why}"
+                text = f"muster does not act on the {key_type} {key}: {why}{_hint(key_type, key)}"
                 yield Diagnostic("warning", text, ("metadata", f"{key_type}s", key))
+
+
+def _hint(key_type: str, key: str) -> str:
+    """For a key that was meant to be the queue's label."""
+    if key == kueue.QUEUE:
+        return "; move it to metadata.labels" * (key_type != "label")
+    is_near = difflib.get_close_matches(key, [kueue.QUEUE], cutoff=0.9)
+    return f"; did you mean {kueue.QUEUE}?" if is_near else ""
 
 
 def _remedy(stored: Object, key_type: str, key: str) -> str:

@@ -23,6 +23,7 @@ from muster.migration.plan.dependencies import Scope, dependencies
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
+_QUEUED_BY_LABEL = {*LABELLED_PARENTS, ("v1", "Pod")}
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
 _schema = cache(crd.schema_of)
@@ -75,7 +76,8 @@ class _Manifest:
         else:
             self._api_errors = list(self._validate(body, group))
         is_ours = (group, str(body.get("kind"))) in _KINDS or group == KUEUES_GROUP
-        self.is_known = is_ours or self.stored is not None
+        may_be_queued = (str(body.get("apiVersion")), str(body.get("kind"))) in _QUEUED_BY_LABEL
+        self.is_known = is_ours or may_be_queued or self.stored is not None
         if not header_error(body) and not _wrong_case(body):
             self._add_dependencies(body)
 
@@ -126,7 +128,7 @@ class _Manifest:
     def _read_other_kind(self, body: Json) -> Iterator[Diagnostic]:
         if job := parents.composed_job(body):
             self.stored = job
-        elif (body["apiVersion"], body["kind"]) in (*LABELLED_PARENTS, ("v1", "Pod")):
+        elif (body["apiVersion"], body["kind"]) in _QUEUED_BY_LABEL:
             yield from labels.on_unqueued(body)
         else:
             yield from labels.on_unsupported_kind(body)

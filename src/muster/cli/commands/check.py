@@ -14,6 +14,10 @@ from muster.cli.csv_output import print_csv
 from muster.cli.options import Listing, Target
 from muster.cli.tables import print_json
 from muster.cli.terminal import counted, printable, say
+from muster.integrations.batch.job import Job
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden
+from muster.kube.resource import resource_of
 
 
 async def check(target: Target, files: Sequence[str], output: Listing, *, strict: bool) -> int:
@@ -23,7 +27,9 @@ async def check(target: Target, files: Sequence[str], output: Listing, *, strict
         objects, unknown = len(known), known.count(False)
     else:
         async with connect(target) as client:
-            findings, objects = await check_cluster(client, target.namespace or "")
+            findings, objects = await check_cluster(
+                client, target.namespace or await _scope(client)
+            )
     counts = Counter(finding.severity for finding in findings)
     if output is Listing.JSON:
         totals = {"objects": objects, "errors": counts["error"], "warnings": counts["warning"]}
@@ -38,3 +44,13 @@ async def check(target: Target, files: Sequence[str], output: Listing, *, strict
         if unknown:
             say(f"muster does not know the kind of {unknown} of them, and checked no schema there")
     return int(bool(counts["error"] or (strict and counts["warning"])))
+
+
+async def _scope(client: Client) -> str:
+    """All namespaces, or the user's own if they may not list jobs in all."""
+    try:
+        await client.read(resource_of(Job).path(""), msgspec.Raw, {"limit": "1"})
+    except Forbidden:
+        say(f"checking only namespace {client.access.namespace}, since you may not list all jobs")
+        return client.access.namespace
+    return ""

@@ -11,12 +11,11 @@ from muster.api.k8s.meta import moment, seconds
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.cli import csv_output, selection, tables
 from muster.cli.connection import connect
-from muster.cli.live import live_jobs, read_routes
+from muster.cli.live import live_jobs, read_routes, warn_if_no_controller
 from muster.cli.objects import objects
 from muster.cli.options import Listing, Target
 from muster.cli.past import with_past
 from muster.cli.terminal import print_error, say, warn
-from muster.controller.runtime import heartbeat
 from muster.history.changes import record_of
 from muster.history.client import History, HistoryUnavailable, NoHistory
 from muster.history.records import MOST_JOBS, JobFilter, JobRecord
@@ -72,7 +71,7 @@ async def _live_records(client: Client, namespace: str, *, whole: bool) -> list[
         records = [record_of(*each, routes, now) for each in found]
     else:
         records = [JobRecord(view_job(*each, now)) for each in found]
-    if await heartbeat.has_lapsed(client):
+    if await warn_if_no_controller(client):
         records = [replace(each, job=each.job.without_controller()) for each in records]
     return records
 
@@ -100,17 +99,22 @@ async def queues(target: Target, output: Listing, *, everywhere: bool) -> int:
     async with connect(target) as client:
         namespace, cluster_queues = "" if everywhere else client.access.namespace, {}
         found = await objects(client, LocalQueue, namespace)
-        with contextlib.suppress(Forbidden):  # many users may read their own namespace alone
+        try:
             cluster_queues = {
                 each.metadata.name: each for each in await objects(client, ClusterQueue)
             }
+        except Forbidden:  # many users may read their own namespace alone
+            if found:
+                say("to see quotas beside your own use, ask for the role muster-queue-reader")
+        if cluster_queues and namespace and not found:
+            say(f"namespace {namespace} has no LocalQueue; -A lists those of all namespaces")
         views = [view_queue(queue, cluster_queues.get(queue.spec.cluster_queue)) for queue in found]
         with contextlib.suppress(Forbidden, MissingCrds):
             volcano_queues = await objects(client, Queue)
             views += [
                 view_volcano_queue(q) for q in volcano_queues if q.metadata.name != ROOT_QUEUE
             ]
-        if await heartbeat.has_lapsed(client):
+        if await warn_if_no_controller(client):
             views = [replace(view, reason=without_controller(view.reason)) for view in views]
     if output is Listing.JSON:
         tables.print_json({"items": views})

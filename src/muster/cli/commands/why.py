@@ -13,13 +13,13 @@ from muster.cli.connection import connect
 from muster.cli.failure import failure_excerpt
 from muster.cli.follow import many
 from muster.cli.follow.progress import sentence
-from muster.cli.live import LiveJob, live_job, live_jobs
+from muster.cli.live import LiveJob, live_job, live_jobs, warn_if_no_controller
 from muster.cli.lookup import GLOB
 from muster.cli.objects import objects
 from muster.cli.options import Format, Target
+from muster.cli.parents import parent_of
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
-from muster.controller.runtime import heartbeat
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
@@ -43,7 +43,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
     # The form of the answer follows from what was asked, and not from how many jobs there are.
     first, name = answers[0].job, reference.rpartition("/")[2]
     is_own_name = name == first.uid or first.name in (name, with_letter_first(name))
-    is_one = is_own_name or not (first.array or GLOB.search(name))
+    is_parents = any((parent := parent_of(job)) and parent.name == name for job in jobs)
+    is_one = is_own_name or not (first.array or is_parents or GLOB.search(name))
     if output is Format.JSON:
         tables.print_json(answers[0] if is_one else {"items": answers})
     elif len(answers) == 1:
@@ -73,7 +74,7 @@ async def _explain(client: Client, found: Sequence[LiveJob]) -> list[Why]:
     waiting = {job.metadata.uid: w for job, w, _ in found if w and not w.status.admission}
     orders = await _queue_orders(client, namespace) if waiting else {}
     by_job = {uid: orders.get(workload.metadata.uid) for uid, workload in waiting.items()}
-    lapsed, now = await heartbeat.has_lapsed(client), time.time()
+    lapsed, now = await warn_if_no_controller(client), time.time()
     return [
         explain(job, workload, pods, by_job.get(job.metadata.uid), now, no_controller=lapsed)
         for job, workload, pods in found

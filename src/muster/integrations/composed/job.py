@@ -213,7 +213,10 @@ class ComposedJob(GenericJob, kw_only=True):
         return tuple(pod.reference() for pod in owners)
 
     def ignored_fields(self) -> list[str]:
-        return [key for key in super().ignored_fields() if key not in kueue.UNDERSTOOD_ON_PODS]
+        ignored = [key for key in super().ignored_fields() if key not in kueue.UNDERSTOOD_ON_PODS]
+        if self.metadata.annotations.get(kueue.QUEUE, "") not in ("", self.queue_label()):
+            ignored.append(f"the annotation {kueue.QUEUE}")  # only the label names a queue
+        return ignored
 
     def _stored_pod_sets(self) -> dict[str, PodSet]:
         return {each.name: each for each in self.workload.spec.pod_sets} if self.workload else {}

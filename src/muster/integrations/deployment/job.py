@@ -34,6 +34,7 @@ class Deployment(Object):
     API_VERSION = "apps/v1"
     KIND = "Deployment"
     PLURAL = "deployments"
+    SHORT_NAMES = ("deploy",)
 
     spec: DeploymentSpec = field(default_factory=DeploymentSpec)
 

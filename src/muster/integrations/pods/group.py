@@ -109,7 +109,10 @@ def total_count(annotations: dict[str, str]) -> int:
     """Raises `BadField`."""
     if total := kueue.whole_number(annotations, kueue.POD_GROUP_COUNT, "annotation"):
         return total
-    raise BadField(f"a pod of a group needs the annotation {kueue.POD_GROUP_COUNT}; add it to each")
+    raise BadField(
+        f"a pod of a group needs the annotation {kueue.POD_GROUP_COUNT}; add it to each, under"
+        " metadata.annotations and not as a label"
+    )
 
 
 def _was_taken(pod: Pod) -> bool:
