@@ -74,6 +74,20 @@ ADOPTED_KEYS = [
         "a job, or a Workload that has no job",
         "Keeps it out of line until the annotation is removed. The value says who will remove it.",
     ),
+    Definition(
+        kueue.ELASTIC,
+        "annotation",
+        "user",
+        "a batch Job, a RayJob or a RayCluster",
+        "`true` if it may [grow as it runs](ray.md#elastic-jobs), with no restart.",
+    ),
+    Definition(
+        kueue.PREBUILT,
+        "label",
+        "user",
+        "a job",
+        "The [prebuilt Workload](queues.md#prebuilt-workloads) that it takes, in place of its own.",
+    ),
     *(
         Definition(
             key,

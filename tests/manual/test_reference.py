@@ -13,6 +13,7 @@ NOT_KEYS = {
     "muster/unreadable",  # fields that muster adds as it decodes an object
     "muster/ignored",
     "muster/flaw",
+    "muster/membership",
 }
 USER_AGENT = ("kube/transport.py", "muster/")
 
