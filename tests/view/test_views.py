@@ -153,4 +153,5 @@ def test_a_queues_json_keeps_its_shape():
         "waiting": 0,
         "admitted": 0,
         "quotas": [],
+        "used": {},
     }

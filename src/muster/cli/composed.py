@@ -38,7 +38,8 @@ async def composed_jobs(client: Client) -> list[ComposedJob]:
         has_adopted = await objects(client, Workload, namespace, {"labelSelector": keys.ADOPTED})
         pods = await objects(client, Pod, namespace, {} if has_adopted else MEMBERS)
         # One that is scaled to zero is a job with no pods.
-        if pods or await objects(client, StatefulSet, namespace, {"labelSelector": kueue.QUEUE}):
+        queued = {"labelSelector": kueue.QUEUE}
+        if pods or bool(await objects(client, StatefulSet, namespace, queued)):
             workloads = await objects(client, Workload, namespace)
             return (await compose(client, namespace, pods, workloads)).jobs
     return []

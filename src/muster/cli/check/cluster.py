@@ -84,7 +84,7 @@ async def _waiting_pods(
     except Forbidden:
         return []  # the inventory says so
     workloads = [each for each in objects if isinstance(each, Workload)]
-    findings = []
+    findings = list[Finding]()
     for job in (await compose(client, namespace, pods, workloads)).jobs:
         if not (job.is_admitted() or job.progress().outcome):
             found = list(validation.diagnose(job, context))
