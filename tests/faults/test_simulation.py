@@ -3,15 +3,20 @@ import sys
 
 import pytest
 
+from tests.faults.invariants.always import Checker
 from tests.faults.invariants.snapshot import Violation
+from tests.faults.model.store import merged
 from tests.faults.mutations import MUTATIONS
 from tests.faults.simulation import Simulation
+from tests.support.kuberay import ray_cluster
 
 SEEDS, BATCH = 300, 50
 RARE = {
     "a gate opens before the scheduler has corrected the charge": 516,
     "a pod that an ended job leaves running is not charged for its sidecar": 2257,
     "a dry run's first refusal is shown after another has taken its place": 3876,
+    "a RayCluster whose pods are refused keeps its quota": 400,
+    "a Ray worker that replaces a lost one is taken for a second start": 670,
 }
 
 
@@ -31,6 +36,27 @@ def test_the_invariants_hold(first):
 @pytest.mark.parametrize("fault", RARE)
 def test_a_rare_bug_stays_fixed(fault):
     faults("replay", RARE[fault])
+
+
+def test_a_ray_pod_beside_one_of_an_earlier_start_is_caught():
+    checker = Checker()
+
+    def start():
+        for suspend in (True, False):
+            cluster = ray_cluster("r", suspend=suspend)
+            checker.see("RayCluster", merged(cluster, {"metadata": {"uid": "r"}}))
+
+    def run(name):
+        metadata = {"name": name, "uid": name, "labels": {"muster/job-uid": "r"}}
+        pod = {"kind": "Pod", "metadata": metadata | {"resourceVersion": "1"}}
+        checker.see("Pod", pod | {"spec": {"containers": []}})
+
+    start()
+    run("head")
+    run("worker")
+    start()
+    with pytest.raises(Violation, match="a pod of another attempt lives"):
+        run("second-head")
 
 
 def test_a_seed_replays_exactly():

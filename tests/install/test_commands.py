@@ -28,6 +28,7 @@ from muster.kube.resource import CRDS, Json, Key
 from tests.cli.shell import Shell, environment
 from tests.support import accounts, admission, manifests
 from tests.support.kubectl import dig, name_of
+from tests.support.kuberay import owned_by
 from tests.support.proxy import Proxy
 from tests.support.training import pytorch_job
 from tests.support.volcano import vcjob
@@ -75,7 +76,10 @@ async def test_uninstall_frees_every_job_that_it_can_of_the_gate(
     own = {"name": "example.com/data"}
     gated = {"schedulingGates": [own, {"name": "muster/placement"}]}
     started = {"muster/undo": "{}"}
+    submitter = manifests.job("submitter", pod=gated, queue=None, suspend=False)
+    submitter["spec"]["template"]["metadata"] = {"labels": {"muster/job-uid": "above"}}
     await kubectl.create(
+        owned_by({"kind": "RayJob", "metadata": {"name": "r", "uid": "above"}}, submitter),
         manifests.job("refused", pod=gated, annotations=started, suspend=False),
         manifests.job("running", pod=gated, annotations=started, suspend=False),
         manifests.job("interrupted", pod=gated, annotations=started | {"muster/resume": "true"}),
@@ -98,10 +102,10 @@ async def test_uninstall_frees_every_job_that_it_can_of_the_gate(
     assert "Job default/refused keeps the gate" in capsys.readouterr().err
     runs = (False, True)
     expected = {"running": runs, "interrupted": runs, "evicted": (True, True)}
-    assert await left() == expected | {"refused": (False, False)}
+    assert await left() == expected | {"submitter": runs, "refused": (False, False)}
     assert dig(await kubectl.get("Pod", "orphan"), "spec.schedulingGates") == [own]
     assert "muster/resume" not in str(
-        [j["metadata"]["annotations"] for j in await kubectl.list("Job")]
+        [j["metadata"].get("annotations") for j in await kubectl.list("Job")]
     )
     await kubectl.clear("Job", "Pod")
 

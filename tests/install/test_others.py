@@ -2,22 +2,26 @@
 
 import asyncio
 import contextlib
+import json
 
 import pytest
 
 from muster import keys
 from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.meta import reader
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
+from muster.core.model.admission import Admission
 from muster.install import apply as install_apply
 from muster.install.objects import delete_if_exists
 from muster.integrations.clearml import job as clearml
+from muster.integrations.jobset.queued import QueuedJobSet
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.resource import CRDS, Json, Key
 from muster.local.ports import Port
-from tests.support import helm, incumbents, kuberay, manifests
+from tests.support import helm, incumbents, jobset_controller, jobsets, kuberay, manifests
 from tests.support.manifests import KUEUE, manifest
 from tests.support.waiting import until
 
@@ -142,6 +146,23 @@ async def test_uninstall_stops_at_a_controller_that_runs_outside(having, target,
         await uninstall(target, "0s", **KEEP)
     controller.cancel()
     await asyncio.wait([controller])
+
+
+async def test_uninstall_waits_for_a_jobset_that_runs_with_the_gate(having, target, kubectl):
+    await having(jobset_controller.DEFINITION)
+    await install(target, None, None, "0s", crds_only=True, dry_run=False)
+    stored = await incumbents.create(kubectl.client, jobsets.jobset(queue="team", suspend=True))
+    job = reader(QueuedJobSet)(json.dumps(stored).encode())
+    start = job.start(Admission("team", ()), {keys.JOB_UID: job.metadata.uid}, 1, 0)
+    await kubectl.patch("JobSet", "set", **start.body)
+
+    with pytest.raises(CommandError, match=r"off JobSet default/set .* `muster hold`"):
+        await uninstall(target, "0s", **KEEP)
+    assert keys.GATE in str((await kubectl.get("JobSet", "set"))["spec"])
+
+    await kubectl.patch("JobSet", "set", spec={"suspend": True})
+    assert await uninstall(target, "0s", **KEEP) == 0
+    assert keys.GATE not in str((await kubectl.get("JobSet", "set"))["spec"])
 
 
 async def test_uninstall_takes_clearmls_keys_once_no_task_needs_them(

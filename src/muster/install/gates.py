@@ -15,6 +15,7 @@ from muster.api.installation.policies import on, policy
 from muster.api.k8s.meta import Json, Object, title
 from muster.api.k8s.patch import Patch, conditional, with_finalizer
 from muster.api.k8s.pod import Pod, SchedulingGate
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import inject
 from muster.api.podspec.pod_info import role_of
@@ -75,9 +76,7 @@ class GateRemover:
     def _step(self, stored: Object) -> Patch | None:
         """The next write, chosen from the present state, so that a later run can go on with it."""
         if isinstance(stored, batch.Job):
-            return _next_write(
-                stored, self._flavors.get((stored.metadata.uid, batch.ROLE), _NO_FLAVOR)
-            )
+            return _next_write(stored, self._flavors.get(_charged_as(stored), _NO_FLAVOR))
         if isinstance(stored, SuspendedJob):
             return stored.without_gate()
         if isinstance(stored, Pod) and stored.live and stored.spec.is_gated:
@@ -137,10 +136,19 @@ class GateRemover:
 _RESUME: Json = {"metadata": {"annotations": {keys.RESUME: None}}, "spec": {"suspend": False}}
 
 
+def _charged_as(job: batch.Job) -> tuple[str, str]:
+    """The UID of the job that its pods belong to, and their role."""
+    labels = job.spec.template.metadata.labels
+    if job.is_gated_part():
+        return labels[keys.JOB_UID], labels.get(kueue.POD_SET, "")
+    return job.metadata.uid, batch.ROLE
+
+
 def _next_write(job: batch.Job, flavors: Assignment) -> Patch | None:
     is_paused = keys.RESUME in job.metadata.annotations
     is_ending = any(each.holds and each.type != "Suspended" for each in job.status.conditions)
-    if is_ending or job.metadata.deleting or job.pod_control() is not PodControl.GATED:
+    is_gated = job.pod_control() is PodControl.GATED or job.is_gated_part()
+    if is_ending or job.metadata.deleting or not is_gated:
         return conditional(job, _RESUME) if is_paused else None
     if not job.spec.suspend:
         paused = {"annotations": {keys.RESUME: "true"}}
@@ -155,7 +163,7 @@ def _next_write(job: batch.Job, flavors: Assignment) -> Patch | None:
 @contextlib.asynccontextmanager
 async def _keeping_pods(client: Client, jobs: Iterable[batch.Job]) -> AsyncIterator[None]:
     """After an error the policy stays, since a Job may still be suspended. A later run ends it."""
-    if uids := {job.metadata.uid for job in jobs}:
+    if uids := {_charged_as(job)[0] for job in jobs}:
         await install_apply.apply(client, _policy())
         await _until_refused(client, uids)
     yield

@@ -66,6 +66,10 @@ class GenericJob(Object):
         """Whether its other pods can go on while one is missing. It matters only behind a gate."""
         return False
 
+    def create_refusal(self) -> str:
+        """Why its own controller cannot create a pod, for a kind whose status says so."""
+        return ""
+
     def vital_roles(self) -> frozenset[str]:
         """The roles without whose pods even independent ones cannot go on."""
         return frozenset()

@@ -14,7 +14,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, observed
 from muster.core.workload.info import Outcome, Owner, Readiness, WorkloadInfo
 from muster.core.workload.next_action import next_action
-from muster.core.workload.observed import Drift, JobInfo, PodSummary, RunState, Timeouts
+from muster.core.workload.observed import Drift, DuePods, JobInfo, PodSummary, RunState, Timeouts
 from muster.core.workload.pod_control import rules_for
 from tests.core.harness import role
 
@@ -52,6 +52,7 @@ AWAITING = replace(ADMITTED, admission=replace(ADMISSION, awaits_nodes=True), ti
 NO_NODES = Eviction(EvictionReason.NO_NEW_NODES)
 BEHIND_A_GATE = replace(READY, gang=replace(READY.gang, control=PodControl.GATED))
 SHRUNK = replace(BEHIND_A_GATE, gang=replace(BEHIND_A_GATE.gang, roles=(role(1, 2),)))
+IN_STEPS = replace(RUNNING, creating_since=NOW - 9, due=DuePods(2, 1))
 GROWS = replace(HEALTHY, most_pods=9)
 HAS_A_HEAD = replace(HEALTHY, independent_pods=True, vital_roles=frozenset({"head"}))
 ON_A_LOST_NODE = PodSummary({"main": 4}, lost=frozenset({"n"}), lost_roles=frozenset({"main"}))
@@ -137,6 +138,22 @@ CASES = {
     "has pods left, and a ResourceQuota allows no more": (
         seen(RECOVERING, RUNNING, 3, create_refusal=SHORT),
         actions.Wait(NOW + 45),
+    ),
+    "lacks a pod of its first step, and a ResourceQuota allows none": (
+        seen(ADMITTED, IN_STEPS, PodSummary({"main": 1}, gated=1), create_refusal=SHORT),
+        actions.Evict(Eviction(EvictionReason.REFUSED, detail=SHORT.text)),
+    ),
+    "lacks only the pods of a later step": (
+        seen(ADMITTED, IN_STEPS, PodSummary({"main": 2}, gated=2), create_refusal=SHORT),
+        actions.Wait(NOW + 90),
+    ),
+    "has just come to its next step": (
+        seen(ADMITTED, replace(IN_STEPS, due=DuePods(4, 2)), 2, create_refusal=SHORT),
+        actions.Wait(NOW + 90),
+    ),
+    "has no pods for the moment of a restart": (
+        seen(ADMITTED, replace(IN_STEPS, creating_since=1), PodSummary(last_gone=NOW)),
+        actions.Wait(NOW + 90),
     ),
     "slow to start": (
         seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),

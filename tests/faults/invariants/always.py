@@ -45,6 +45,8 @@ class Checker:
         self._opened = set()  # batch Jobs of which a pod has left its gate since then
         self._with_ended_pods = set()  # jobs
         self._may_count = defaultdict(set)  # by batch Job: pods that Kubernetes may count as failed
+        self._ray_starts = Counter()  # how often each RayCluster has been unsuspended
+        self._ray_start_of = {}  # by pod: that count when it was created
         self._ends = Ends()
         self._commanded = set()  # by namespace and name
 
@@ -63,6 +65,8 @@ class Checker:
             if new:
                 self._pod_changed(old, new)
         elif kind in JOBS and old and new:
+            if kind == "RayCluster" and old["spec"]["suspend"] and not new["spec"]["suspend"]:
+                self._ray_starts[new["metadata"]["uid"]] += 1
             (self._batch_job_changed if is_batch(new) else self._managed_job_changed)(old, new)
         elif kind == "Command":
             self._commanded.add((stored["metadata"]["namespace"], stored["target"]["name"]))
@@ -115,6 +119,8 @@ class Checker:
         uid = job_uid(new)
         job = self.snapshot.jobs.get(uid)
         self._created[uid] += old is None
+        if uid in self._ray_starts:
+            self._ray_start_of.setdefault(new["metadata"]["uid"], self._ray_starts[uid])
         # A gated pod can use nothing, so it is judged as its gate opens.
         if (old and not is_gated(old)) or is_gated(new) or not is_live(new):
             return
@@ -127,8 +133,15 @@ class Checker:
         if short := self._unpaid(uid):
             how = "leaves its gate" if old else "is made"
             raise Violation(Invariant.NEVER_OVERSPENDS, new, f"{how}, with {short} not charged")
-        if job and len({*map(_attempt, _coupled(job, self.snapshot.live_pods(uid)))}) > 1:
+        if job and len(self._attempts_at_work(job)) > 1:
             raise Violation(Invariant.ONCE, new, "is made while a pod of another attempt lives")
+
+    def _attempts_at_work(self, job):
+        """A RayCluster runs on as one pod is replaced, though that pod gets the next number."""
+        pods = self.snapshot.live_pods(job["metadata"]["uid"])
+        if job["kind"] == "RayCluster":
+            return {self._ray_start_of[p["metadata"]["uid"]] for p in pods if not is_gated(p)}
+        return {*map(_attempt, _coupled(job, pods))}
 
     def _gate_opened(self, job, pod):
         uid, spec = job["metadata"]["uid"], job["spec"]
@@ -230,8 +243,6 @@ def _coupled(job, pods):
     if job["kind"] in ("JobSet", "TrainJob"):  # whose attempts have numbers of their own
         restarts = {pod["metadata"]["labels"]["jobset.sigs.k8s.io/restart-attempt"] for pod in pods}
         return pods if len(restarts) > 1 else []
-    if job["kind"] == "RayCluster":
-        return [pod for pod in pods if not is_gated(pod)]
     if job["kind"] == "MPIJob":
         return [pod for pod in pods if not pod["metadata"]["name"].endswith("-launcher")]
     if job["kind"] == "Job":

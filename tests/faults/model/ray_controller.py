@@ -36,8 +36,14 @@ class RayController(Controller):
                     pod for pod in pods if pod["metadata"]["labels"][GROUP] == group["groupName"]
                 ]
                 self._scale(cluster, group, own, 0 if spec["suspend"] else group["replicas"])
-        except Refusal:
+        except Refusal as refusal:
             self.soon(key, 4)
+            failure = {"type": "ReplicaFailure", "status": "True", "message": str(refusal)}
+            failures = [failure | {"reason": "FailedCreateWorkerPod"}]
+        else:
+            failures = None
+        if failures != dig(cluster, "status.conditions"):
+            self._store.patch("RayCluster", key, {"status": {"conditions": failures}}, "status")
         wanted = sum(group["replicas"] for group in groups)
         if spec["suspend"] and not pods:
             self._store.patch("RayCluster", key, {"status": {"state": "suspended"}}, "status")

@@ -29,8 +29,24 @@ def read(manifest, uid="own"):
 
 
 def started(manifest):
-    patch = read(manifest).start(Admission("team", ()), {keys.JOB_UID: "own"}, 1, 0)
+    patch = read(manifest).start(Admission("team", ()), {keys.JOB_UID: "own"}, 1, 100)
     return merged(manifest, patch.body | {"metadata": patch.body["metadata"] | {"uid": "own"}})
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"), [("FailedCreateHeadPod", "no"), ("FailedDeleteWorkerPod", "")]
+)
+def test_a_job_says_since_when_its_pods_are_due_and_why_they_are_refused(reason, expected):
+    failure = {"type": "ReplicaFailure", "status": "True", "reason": reason, "message": "no"}
+    status = {"conditions": [failure]}
+    for manifest in (
+        ray_cluster("r", suspend=True) | {"status": status},
+        ray_job("r", suspend=True) | {"status": {"rayClusterStatus": status}},
+    ):
+        running = read(started(manifest))
+        assert read(manifest).progress().creating_since is None
+        assert (running.progress().creating_since, running.progress().due.at_first) == (100, 2)
+        assert running.create_refusal() == expected
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS, SHARED_KINDS, policies_with_crds
+from muster.integrations.suspended.job import SuspendedJob
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Malformed
 from muster.kube.resource import Json, Key
@@ -213,6 +214,8 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
                 f"the cluster has {counted(len(jobs), 'job')}, which cannot outlast the CRDs; add"
                 " --delete-jobs, or leave out --delete-crds"
             )
+        if not delete_jobs:
+            _refuse_if_gates_would_stay(jobs)
         await uninstallation.refuse_outside_controller(client, seconds)
         await uninstallation.stop(client, namespace, seconds)
         await uninstallation.refuse_outside_controller(client, seconds)  # a standby may lead by now
@@ -239,6 +242,16 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
     if found and found.helm_release:
         say(f"Helm still lists it; run `helm uninstall -n {namespace} {found.helm_release}`")
     return 1 if gates.failures else 0
+
+
+def _refuse_if_gates_would_stay(jobs: Sequence[GenericJob]) -> None:
+    if gated := [job for job in jobs if isinstance(job, SuspendedJob) and job.must_keep_gate()]:
+        raise CommandError(
+            f"muster's scheduling gate cannot be taken off {_named(gated)} without a restart, and"
+            " later pods would wait at it for ever. Nothing was changed. Let each end, or stop it"
+            " with `muster hold` (with spec.suspend: true, if muster no longer runs); then run"
+            " this again"
+        )
 
 
 def _named(jobs: Sequence[GenericJob]) -> str:

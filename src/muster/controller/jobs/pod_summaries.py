@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from muster.api.k8s.conditions import find_condition, true_condition
-from muster.api.k8s.meta import Object, seconds
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.api.podspec.inject import pinned_node
 from muster.api.podspec.pod_info import role_of
 from muster.controller.state.informers import Informers
@@ -14,6 +15,7 @@ from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.observed import PodSummary
 from muster.core.workload.startup import Startup
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_startup import read_startup
 from muster.integrations.managed.pods import is_unschedulable, scheduler_message
 from muster.kube.informer import version_of
@@ -29,6 +31,7 @@ class PodSummarizer:
             for pod in informers.pods.values()
             if pod.live and not pod.spec.node_name and pod.metadata.generation != 1
         }
+        self._last_gone: dict[str, float] = {}  # by the job's UID, while it has a Workload
         self._clock = clock
         self._failed_creates = informers.failed_creates.index(
             lambda event: (event.metadata.namespace, event.involved_object.uid)
@@ -38,9 +41,12 @@ class PodSummarizer:
             for events in informers.failed_setups
         ]
         informers.pods.listen(self._pod_changed)
+        informers.workloads.listen(self._workload_changed)
 
-    def refused_pod(self, job: Object, since: float) -> WaitReason | None:
-        """Why the API server last refused one of the pods that Kubernetes creates for this job."""
+    def refused_pod(self, job: GenericJob, since: float) -> WaitReason | None:
+        """Why the API server last refused one of the pods that are created for this job."""
+        if stated := job.create_refusal():
+            return WaitReason(WaitCode.REFUSED, stated[:LONGEST_REFUSAL])
         events = self._failed_creates[job.metadata.namespace, job.metadata.uid]
         latest = max(events, key=version_of, default=None)
         if latest is None or seconds(latest.last_timestamp) < since:
@@ -62,6 +68,7 @@ class PodSummarizer:
             any_ended=len(live) < len(pods),
             any_staying=not all(pod.metadata.deleting for pod in live),
             newest=max((_created_before(pod) for pod in live), default=0.0),
+            last_gone=self._last_gone.get(job_uid, 0.0),
             ready=sum(bool(true_condition(pod.status.conditions, "Ready")) for pod in live),
             gated=sum(pod.spec.is_gated for pod in gated),
             other_gate=next((name for pod in gated for name in pod.spec.other_gates), ""),
@@ -107,10 +114,16 @@ class PodSummarizer:
         return read_startup(pod, failures, now)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new is None and old.job_uid and self._informers.workloads_by_job[old.job_uid]:
+            self._last_gone[old.job_uid] = self._clock()
         if old and (new is None or new.spec.node_name):
             self._ungated_at.pop(old.metadata.uid, None)
         elif old and new and old.spec.scheduling_gates and not new.spec.scheduling_gates:
             self._ungated_at[new.metadata.uid] = self._clock()
+
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if old and new is None:
+            self._last_gone.pop(old.job_uid, None)
 
 
 def _created_before(pod: Pod) -> float:

@@ -9,6 +9,7 @@ from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Counts
 from muster.core.workload import actions
 from muster.core.workload.actions import Action
+from muster.core.workload.gates import pods_to_begin
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Timeouts
 from muster.core.workload.pod_control import rules_for
@@ -115,9 +116,13 @@ def _deadlines(
         if pods.unschedulable_since is not None and info.readiness is Readiness.STARTING:
             yield pods.unschedulable_since + UNSCHEDULABLE_AFTER, eviction
     never_whole = info.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
-    incomplete = pods.total < sum(admission.counts(info.gang).values())
+    charged, last_progress = admission.counts(info.gang), pods.newest
+    incomplete = pods.total < sum(charged.values())
+    if job.due:  # its other pods come late on purpose, and a restart deletes all for a moment
+        incomplete = pods.gated == pods.total < pods_to_begin(info, job, pods, charged)
+        last_progress = max(pods.newest, pods.last_gone)
     if job.creating_since and never_whole and incomplete:
-        last_progress = max(job.creating_since, pods.newest)
+        last_progress = max(job.creating_since, last_progress)
         if refusal := observed.create_refusal:
             yield (
                 last_progress + REFUSED_AFTER,

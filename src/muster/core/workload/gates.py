@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels
+from muster.core.model.gang import Counts
 from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.pod_assignments import pod_assignments
-from muster.core.workload.info import Readiness
-from muster.core.workload.observed import Observed, RunState
+from muster.core.workload.info import Readiness, WorkloadInfo
+from muster.core.workload.observed import JobInfo, Observed, PodSummary, RunState
 
 
 class PodPlacement(Struct, frozen=True):
@@ -39,13 +40,10 @@ def to_ungate(
         return
     charged = info.admission.counts(info.gang)
     has_begun = summary.gated < summary.total or (summary.any_ended and job.independent_pods)
-    if info.readiness is Readiness.STARTING and not (has_begun or job.starts_singly):
-        wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
-        if job.due:
-            has_run = summary.any_ended or info.time_used > 0
-            wanted = min(wanted, job.due.after_progress if has_run else job.due.at_first)
-        if summary.total < wanted or summary.other_gate:
-            return
+    is_first = info.readiness is Readiness.STARTING and not (has_begun or job.starts_singly)
+    is_incomplete = summary.total < pods_to_begin(info, job, summary, charged)
+    if is_first and (is_incomplete or summary.other_gate):
+        return
     rank_of = {role.name: role.by_rank.rank_of for role in info.gang.roles}
     for assignment in (each for each in info.admission.assignments if each.role in rank_of):
         own = [pod for pod in pods if pod.role == assignment.role]
@@ -55,6 +53,15 @@ def to_ungate(
         nodes = assumed.get(assignment.role, {})
         ranks = {pod.name: rank_of[pod.role](pod.labels) for pod in waiting}
         yield from pod_assignments(assignment, nodes, (pod.pinned for pod in own), ranks).items()
+
+
+def pods_to_begin(info: WorkloadInfo, job: JobInfo, pods: PodSummary, charged: Counts) -> int:
+    """How many pods have to exist before the first is let through."""
+    wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
+    if job.due is None:
+        return wanted
+    has_run = pods.any_ended or info.time_used > 0
+    return min(wanted, job.due.after_progress if has_run else job.due.at_first)
 
 
 def to_replace(

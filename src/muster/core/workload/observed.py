@@ -86,6 +86,7 @@ class PodSummary(Struct, frozen=True):
     any_ended: bool = False
     any_staying: bool = False  # some pod is live, and is not being deleted
     newest: float = 0.0  # when the last pod was created
+    last_gone: float = 0.0  # when one last went away
     ready: int = 0
     gated: int = 0  # how many of the live ones have muster's scheduling gate
     other_gate: str = ""  # somebody else's scheduling gate, if a pod has one

@@ -116,6 +116,10 @@ class Job(GenericJob):
         is_gated = keys.UNDO in self.metadata.annotations and self.spec.template.is_gated()
         return PodControl.GATED if is_gated else PodControl.SUSPENDED
 
+    def is_gated_part(self) -> bool:
+        """Whether it has the gate from a job above it, as a RayJob's submitter has."""
+        return parts.is_part(self.metadata, [self.spec.template], suspended=False)
+
     def has_independent_pods(self) -> bool:
         """An Indexed Job that runs all its indexes at once is taken to be one program's ranks."""
         spec = self.spec
@@ -297,10 +301,12 @@ class Job(GenericJob):
         before, written = self.spec.template.whole_spec(), self.as_written().template.whole_spec()
         others = [{"name": name} for name in self.spec.template.pod_spec().other_gates]
         after = inject_placement(before, flavors) | {"schedulingGates": others or None}
+        spec = {"template": {"spec": difference(before, after)}}
+        if self.is_gated_part():
+            return conditional(self, {"spec": spec})
         replaced = {n: written.get(n) for n in INJECTED_FIELDS if written.get(n) != after.get(n)}
         undo = msgspec.structs.replace(self._undo(), pod_spec=replaced)
         metadata = {"annotations": {keys.UNDO: msgspec.json.encode(undo).decode()}}
-        spec = {"template": {"spec": difference(before, after)}}
         return conditional(self, {"metadata": metadata, "spec": spec})
 
     def added_labels(self) -> tuple[str, ...]:

@@ -41,6 +41,7 @@ class QueuedReplicatedJobs(SuspendedJob, kw_only=True):
     """
 
     TRACKING_FINALIZER = batch.Job.TRACKING_FINALIZER
+    FIXED_WHILE_RUNNING = True
 
     def jobset_spec(self) -> JobSetSpec:
         """As its user wrote it. A kind should cache it. May raise `BadField`."""

@@ -64,6 +64,9 @@ class RayCluster(RayKind, kw_only=True):
     def is_ready(self) -> bool:
         return self.status.is_ready
 
+    def create_refusal(self) -> str:
+        return self.status.create_refusal
+
     def has_stopped(self) -> bool:
         is_suspending = true_condition(self.status.conditions, "RayClusterSuspending")
         return not (self.status.is_ready or is_suspending)

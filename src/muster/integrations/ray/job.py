@@ -164,6 +164,9 @@ class RayJob(RayKind, kw_only=True):
         is_starting = status.job_deployment_status == "Initializing"
         return is_submitted or (is_starting and status.ray_cluster_status.is_ready)
 
+    def create_refusal(self) -> str:
+        return self.status.ray_cluster_status.create_refusal
+
     def has_stopped(self) -> bool:
         return self.status.job_deployment_status in ("", "Suspended") or bool(self.ending())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import field
 
 from muster.api.errors import BadField, abridged
-from muster.api.k8s.conditions import Condition
+from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
@@ -110,3 +110,10 @@ class ClusterStatus(Model):
     def is_ready(self) -> bool:
         """It stays so from when all its pods first run, until it is suspended."""
         return self.state == "ready"
+
+    @property
+    def create_refusal(self) -> str:
+        failure = true_condition(self.conditions, "ReplicaFailure")
+        if failure and failure.reason in ("FailedCreateHeadPod", "FailedCreateWorkerPod"):
+            return failure.message or failure.reason
+        return ""

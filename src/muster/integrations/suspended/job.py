@@ -41,9 +41,10 @@ class Ending(NamedTuple):
 
 
 class _Undo(Model):
-    """The labels that `start` added. It is stored as JSON in the annotation `muster/undo`."""
+    """What `start` added, and when. It is stored as JSON in the annotation `muster/undo`."""
 
     labels: dict[str, str] = field(default_factory=dict)
+    started_at: float | None = None
     # For a job that Kueue started: the job's UID, and each pod set's template as it was before.
     uid: str = ""
     before_kueue: dict[str, marks.Injected] = field(default_factory=dict)
@@ -60,6 +61,8 @@ class SuspendedJob(GenericJob, kw_only=True):
     # the spec of a job that runs.
     TEMPLATES: ClassVar[str] = ""
     EXEMPT: ClassVar[str] = "false"  # CEL for a `{spec}` that muster never queues
+    # Whether its own webhook refuses an edit of its templates while it runs.
+    FIXED_WHILE_RUNNING: ClassVar[bool] = False
 
     spec: Json = field(default_factory=dict)
 
@@ -82,9 +85,10 @@ class SuspendedJob(GenericJob, kw_only=True):
         """The most pods of each pod set that it could still run at once. May raise `BadField`."""
         return {each.name: each.count for each in self.pod_sets()}
 
-    def pods_due(self) -> DuePods | None:
-        """For a kind that creates some pods only once others run. May raise `BadField`."""
-        return None
+    def pods_due(self) -> DuePods:
+        """A kind that creates some pods only once others run has fewer. May raise `BadField`."""
+        count = sum(self.needs().values())
+        return DuePods(count, count)
 
     def marked(self, labels: Mapping[str, str]) -> Json:
         """Its spec, with the gate, these labels and the pod set's name on every template."""
@@ -123,9 +127,7 @@ class SuspendedJob(GenericJob, kw_only=True):
 
     def added_labels(self) -> dict[str, str] | None:
         """Those that `start` put on its templates. None unless muster has started it."""
-        undo = decode_annotation(self.metadata.annotations.get(keys.UNDO, ""), _Undo)
-        # A copy of a job, such as the RayCluster of a RayJob, has the annotation too.
-        return undo.labels if undo and undo.labels.get(keys.JOB_UID) == self.metadata.uid else None
+        return start.labels if (start := self._start()) else None
 
     @property
     def is_suspended(self) -> bool:
@@ -161,7 +163,10 @@ class SuspendedJob(GenericJob, kw_only=True):
             needs, due = dict(self.needs()), self.pods_due()
         if ended := self.ending() or self._failed_by_muster():
             return JobInfo(run_state, needs, False, ended.outcome, ended.text, cause=ended.cause)
-        return JobInfo(run_state, needs, run_state is RunState.RUNNING and self.is_ready(), due=due)
+        if run_state is not RunState.RUNNING:
+            return JobInfo(run_state, needs, due=due)
+        since = start.started_at if (start := self._start()) else None
+        return JobInfo(run_state, needs, self.is_ready(), creating_since=since, due=due)
 
     def run_state(self) -> RunState:
         if not self.is_suspended:
@@ -174,7 +179,7 @@ class SuspendedJob(GenericJob, kw_only=True):
     def start(
         self, admission: Admission, labels: dict[str, str], attempt: int, now: float
     ) -> Patch:
-        undo = msgspec.json.encode(_Undo(labels)).decode()
+        undo = msgspec.json.encode(_Undo(labels, now)).decode()
         return self._with(self.marked(labels) | {"suspend": False}, undo)
 
     def stop(self, now: float) -> Patch:
@@ -190,6 +195,11 @@ class SuspendedJob(GenericJob, kw_only=True):
         is_marked = is_started or (self.is_part() and spec != self.spec)
         return self._with(spec, None) if is_marked and not self.ending() else None
 
+    def must_keep_gate(self) -> bool:
+        """Whether it has a gate that only a restart of its pods could take off."""
+        is_fixed = self.FIXED_WHILE_RUNNING and not (self.is_suspended or self.metadata.deleting)
+        return is_fixed and self.without_gate() is not None
+
     def fail(self, message: str, now: float) -> Patch:
         """Its status is its own controller's, which knows no end of a job that is suspended."""
         return conditional(self, {"metadata": {"annotations": {keys.FAILED: message}}})
@@ -204,6 +214,11 @@ class SuspendedJob(GenericJob, kw_only=True):
 
     def rank_of(self, pod: Pod) -> str:
         return pod.metadata.labels.get(kueue.POD_SET, "")
+
+    def _start(self) -> _Undo | None:
+        undo = decode_annotation(self.metadata.annotations.get(keys.UNDO, ""), _Undo)
+        # A copy of a job, such as the RayCluster of a RayJob, has the annotation too.
+        return undo if undo and undo.labels.get(keys.JOB_UID) == self.metadata.uid else None
 
     def _before_kueue(self) -> Mapping[str, marks.Injected]:
         undo = decode_annotation(self.metadata.annotations.get(keys.UNDO, ""), _Undo)
