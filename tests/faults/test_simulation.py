@@ -44,7 +44,7 @@ def test_a_ray_pod_beside_one_of_an_earlier_start_is_caught():
     def start():
         for suspend in (True, False):
             cluster = ray_cluster("r", suspend=suspend)
-            checker.see("RayCluster", merged(cluster, {"metadata": {"uid": "r"}}))
+            checker.see("RayCluster", merged(cluster, {"metadata": {"uid": "r", "namespace": "a"}}))
 
     def run(name):
         metadata = {"name": name, "uid": name, "labels": {"muster/job-uid": "r"}}
