@@ -120,7 +120,8 @@ async def test_a_group_is_unmanaged_only_by_choice(having, helm_install, target,
     assert "CustomResourceDefinition" not in await helm_install("--dry-run=server")
     await install(target, "ours:1", None, "0s", **WHOLE)  # which need not be told again
 
-    assert not [name for name in await our_crds(kubectl) if name.endswith("kubeflow.org")]
+    groups = {name.partition(".")[2] for name in await our_crds(kubectl)}
+    assert {each for each in groups if each.endswith("kubeflow.org")} == {"trainer.kubeflow.org"}
     with pytest.raises(AssertionError, match="installed in namespace muster-system"):
         await helm_install("--take-ownership")
 
