@@ -17,6 +17,7 @@ RARE = {
     "a dry run's first refusal is shown after another has taken its place": 3876,
     "a RayCluster whose pods are refused keeps its quota": 400,
     "a Ray worker that replaces a lost one is taken for a second start": 670,
+    "a pod that a ResourceQuota refuses is moved from node to node for ever": 1000,
 }
 
 

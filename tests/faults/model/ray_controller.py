@@ -42,7 +42,7 @@ class RayController(Controller):
             failures = [failure | {"reason": "FailedCreateWorkerPod"}]
         else:
             failures = None
-        if failures != dig(cluster, "status.conditions"):
+        if bool(failures) != bool(dig(cluster, "status.conditions")):
             self._store.patch("RayCluster", key, {"status": {"conditions": failures}}, "status")
         wanted = sum(group["replicas"] for group in groups)
         if spec["suspend"] and not pods:

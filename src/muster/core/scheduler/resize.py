@@ -87,7 +87,12 @@ class Resizer:
             return charged
         gang, cluster = admitted.gang, self._cache.cluster
         vacated = cluster.take_vacated(gang)
-        bad = self._unusable(admitted, self._vacancies.check(admitted)) or cluster.refused(gang)
+        bad = self._unusable(admitted, self._vacancies.check(admitted))
+        if not bad and (refused := cluster.refused(gang)):
+            # They would be refused on any other node too, so only a smaller admission helps.
+            smaller = self._repaired(admitted, refused)
+            is_moved = smaller and smaller.counts(gang) == admitted.admission.counts(gang)
+            return None if is_moved else smaller
         if bad or _is_short(admitted):
             return self._repaired(admitted, bad)
         with cluster.nodes.closing(self.refused_nodes.closed_to(gang.uid)):
