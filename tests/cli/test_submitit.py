@@ -183,7 +183,7 @@ async def test_looking_deletes_no_job_that_has_run(monkeypatch, evictions, state
     job = reader(PyTorchJob)(json.dumps(pytorch_job("j", {"Worker": 1})).encode())
     tracked = TrackedJob(job, local=False)
     tracked.on_workload(reader(Workload)(json.dumps({"status": status}).encode()), True)
-    monkeypatch.setattr(jobs.lookup, "objects", AsyncMock(return_value=[job]))
+    monkeypatch.setattr(jobs, "objects", AsyncMock(return_value=[job]))
     monkeypatch.setattr(jobs, "track", lambda *_: contextlib.nullcontext([tracked]))
     monkeypatch.setattr(jobs.following, "is_stuck", AsyncMock(return_value=True))
     monkeypatch.setattr(jobs, "delete_job", delete := AsyncMock())

@@ -102,6 +102,15 @@ class TrainingJob(UserJob):
         return training.costs(await training.reaches(kubectl, "Succeeded", self.name, self.kind))[0]
 
 
+class V1MpiJob(TrainingJob):
+    def __init__(self, name, zone):
+        super().__init__("MPIJob", zone, Launcher=1, Worker=1)
+        self.name, self.gpus = name, 1
+
+    def manifest(self):
+        return super().manifest() | {"apiVersion": "kubeflow.org/v1"}
+
+
 class JobSet(UserJob):
     kind = "JobSet"
 
@@ -178,6 +187,7 @@ def from_manifests():
         TrainingJob("JAXJob", "a", Worker=2),
         TrainingJob("PaddleJob", "b", Worker=2),
         TrainingJob("MPIJob", "a", Launcher=1, Worker=2),
+        V1MpiJob("mpi-v1", "b"),
         JobSet("jobset", "a"),
         TrainJob("trainjob", "b"),
     ]

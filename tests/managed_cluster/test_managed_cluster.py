@@ -13,7 +13,7 @@ from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU, cluster_queue, flavor, group, local_queue, node
 from tests.support.waiting import until
 
-QUOTA = 24  # GPUs: one more than the jobs need together
+QUOTA = 24  # GPUs: as many as the jobs need together
 POD_CPU = jobs.CPU + cluster.SIDECAR_CPU
 PODS_PER_NODE = (cluster.NODE_CPU - cluster.DAEMON_CPU) // POD_CPU
 

@@ -11,7 +11,11 @@ RAY = (
     *("ray==2.60.0", "msgpack==1.2.4", "protobuf==7.37.1", "jsonschema==4.26.0"),
     *("jsonschema-specifications==2025.9.1", "referencing==0.37.0", "rpds-py==2026.9.1"),
 )
-START = "ray start --node-ip-address=$IP --object-store-memory=80000000 --disable-usage-stats"
+# The script's first line names the interpreter that installed it, which the image lacks.
+START = (
+    "python /ray/bin/ray start --node-ip-address=$IP --object-store-memory=80000000"
+    " --disable-usage-stats"
+)
 # Even with its statistics off, a head that lacks the first file asks which cloud it is in.
 HEAD = f"""
 echo '{{}}' > ~/ray_bootstrap_config.yaml
@@ -46,7 +50,7 @@ async def test_a_head_and_its_workers_start_together_and_run_tasks(ray, muster, 
         env.append({"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}})
         pod = pods.pod(
             name,
-            *("sh", "-c", f"PATH=$PATH:/ray/bin; {script}", shared, *arguments),
+            *("sh", "-c", script, shared, *arguments),
             labels={kueue.QUEUE: "team", kueue.POD_GROUP: "ray", "role": name},
             container={"env": env, "volumeMounts": [{"name": "ray", "mountPath": "/ray"}]},
             volumes=[{"name": "ray", "hostPath": {"path": str(ray)}}],

@@ -100,6 +100,7 @@ EVERY_REASON = [
     (reasons.quarantined(), "start: not until that changes"),
     (reasons.dry_run(), "start: not until that changes"),
     (reasons.refused("start it", "no"), "start: not until that changes"),
+    (reasons.incomplete(3, 4), "start: not until that changes"),
     (sweep_texts.array_limit("sweep", 6), "start: not until that changes"),
     (WaitReason(WaitCode.DEPENDENCY, "waiting for a to end"), "start: not until that changes"),
 ]

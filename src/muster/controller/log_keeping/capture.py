@@ -41,7 +41,7 @@ class Capture:
         self, reader: LogReader, most: Callable[[], int], on_open: Callable[[], None]
     ) -> ContainerLog:
         """Until the run has ended, or its pod turns out to stay."""
-        final, failures = False, 0
+        final, failures, result = False, 0, Result.FAILED
         while self._listed and self.pod.gone_at is None and not self.pod.node_lost:
             self._changed.clear()
             run, follow_while = self._run, None if self._run.ended else self._goes_on
@@ -59,7 +59,9 @@ class Capture:
                     await self._changed.wait()
         log = self._run.log
         read = self.pod.tails.get(log.id, log)
-        is_over = self._run.ended or self.pod.gone_at is not None
+        # The kubelet may have removed the log before the informer has heard of the run's end.
+        is_removed = result is Result.MISSING and self.pod.is_going
+        is_over = self._run.ended or is_removed or self.pod.gone_at is not None
         return replace(log, text=read.text, cut=read.cut, final=final and is_over)
 
     def _goes_on(self) -> bool:
