@@ -89,7 +89,8 @@ def _believe_any_verdict(original, job):
 
 
 def _go_by_name(original, informers, uid):
-    names = {workload.job_name for workload in informers.workloads_by_job[uid]}
+    workloads = informers.workloads_by_job[uid]
+    names = {name for each in workloads for name in each.metadata.name.split("-")[1:2]}
     return original(informers, uid) or _first_job(
         informers, lambda meta: meta.name in names and not meta.deleting
     )
