@@ -70,7 +70,7 @@ async def test_competing_gangs_hold_nothing_until_there_is_room_and_then_take_tu
         reason = await kubectl.waits(name, "ResourceQuota", "vcjob")
         assert reason == "ResourceQuota compute is short by 2 requests.cpu"
         await reaches(kubectl, name, "Pending", pending=0, retryCount=0)
-    assert "compute is short by 2" in (await kubectl.event("Pending", "first"))["message"]
+    await kubectl.event("Pending", "first", saying="compute is short by 2")
     assert kubelets.seen == {"other": 1}
     assert not await kubectl.list("Service")
     await kubectl.usage("team", {})

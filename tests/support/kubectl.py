@@ -227,15 +227,15 @@ class Kubectl:
 
         await until(none, lambda: f"every {kind} to go: {left}")
 
-    async def event(self, reason, name=""):
+    async def event(self, reason, name="", saying=""):
         """The first event with this reason, about an object whose name has `name` in it."""
 
         async def probe():
             events = await self.list("Event")
             ours = [e for e in events if name in e["involvedObject"]["name"]]
-            return next((e for e in ours if e["reason"] == reason), None)
+            return next((e for e in ours if e["reason"] == reason and saying in e["message"]), None)
 
-        return await until(probe, f"the event {reason}")
+        return await until(probe, f"the event {reason} {saying}")
 
     async def run(self, *arguments, check=False):
         """The real kubectl. With `check`, it must exit with 0."""

@@ -156,7 +156,10 @@ class Checker:
 
     def _batch_job_changed(self, old, new):
         uid = new["metadata"]["uid"]
-        if (dig(new, "status.failed") or 0) > len(self._may_count[uid]):
+        failures = len(self._may_count[uid])
+        # Once its own failures have ended a Job, Kubernetes deletes and counts its other pods too.
+        has_failed = holds(new, "FailureTarget") and failures > new["spec"].get("backoffLimit", 6)
+        if (dig(new, "status.failed") or 0) > failures and not has_failed:
             raise Violation(Invariant.MACHINES, new, "has spent a retry on a pod that did not fail")
         if not (old["spec"]["suspend"] and not new["spec"]["suspend"]):
             if old["spec"]["parallelism"] != new["spec"]["parallelism"]:

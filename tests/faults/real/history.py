@@ -15,10 +15,12 @@ from muster.kube.client import Client
 from muster.kube.resource import Json
 from muster.local import binaries
 from muster.local.control_plane import Component
-from tests.faults.invariants.snapshot import KINDS, Snapshot
+from tests.faults.invariants import snapshot as invariants
+from tests.faults.invariants.snapshot import Snapshot
 from tests.support import kubectl
 from tests.support.plane import FLAGS, prepared
 
+KINDS = [kind for kind in invariants.KINDS if kind != "RayCluster"]  # only the model has KubeRay
 _KEEP = [*FLAGS[Component.API_SERVER], "--etcd-compaction-interval=0"]
 KEEPING = FLAGS | {Component.API_SERVER: _KEEP}
 _WITHOUT_CACHE = {Component.API_SERVER: [*_KEEP, "--watch-cache=false"]}

@@ -27,6 +27,11 @@ def with_node_as_affinity(pod_spec: Json) -> Json:
     return {k: v for k, v in pod_spec.items() if k != "nodeName"} | {"affinity": pinned}
 
 
+def for_kube_scheduler(pod_spec: Json) -> Json:
+    """Muster stands in for Volcano's scheduler, so nothing else would bind the pod."""
+    return dict(item for item in pod_spec.items() if item != ("schedulerName", "volcano"))
+
+
 def with_flavors(pod_spec: Json, assignment: Assignment) -> Json:
     """A template's spec with the flavors' selector and tolerations, where it has none of its own.
 

@@ -14,6 +14,7 @@ from muster.api.k8s.quantity import parse_valid
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload
+from muster.api.podspec.inject import for_kube_scheduler
 from muster.api.podspec.shape import PodShape, copies_labels
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes, ShapeKey
@@ -119,7 +120,8 @@ def sample_pod(workload: Workload, pod_set: PodSet, job: GenericJob | None) -> J
         "annotations": meta.get("annotations"),
         "ownerReferences": [msgspec.to_builtins(owner)] if owner else [],
     }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": draft["spec"]}
+    spec = for_kube_scheduler(draft["spec"])
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def _refused(error: errors.ApiError, job: GenericJob) -> Refused:

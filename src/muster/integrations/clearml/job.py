@@ -14,6 +14,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.inject import for_kube_scheduler
 from muster.api.podspec.security import UNPRIVILEGED
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.docker import DockerOptions, read_arguments
@@ -190,7 +191,7 @@ def _pod_spec(
     }
     # As sidecars they end with the task, and so cannot keep its pod alive.
     sidecars = [other | {"restartPolicy": "Always"} for other in others]
-    kept = dict(item for item in spec.items() if item != ("schedulerName", "volcano"))
+    kept = for_kube_scheduler(spec)
     return kept | {
         "restartPolicy": "Never",
         "containers": [container],

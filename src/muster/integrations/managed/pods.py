@@ -7,7 +7,7 @@ from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import DEFAULT_SCHEDULER, Pod
 from muster.api.kueue import constants as kueue
-from muster.api.podspec.inject import inject_into_own_pod, pin_annotation
+from muster.api.podspec.inject import for_kube_scheduler, inject_into_own_pod, pin_annotation
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
@@ -40,11 +40,10 @@ def complete(
     labels: dict[str, str],
 ) -> Json:
     """Turn what `pod_builder` gave into a whole pod. A pinned `assignment` must have one node."""
-    meta, spec = draft.get("metadata") or {}, inject_into_own_pod(draft["spec"], assignment)
+    meta = draft.get("metadata") or {}
+    spec = inject_into_own_pod(for_kube_scheduler(draft["spec"]), assignment)
     annotations = {keys.RANK: str(replica.rank), keys.ATTEMPT: str(attempt)}
     annotations |= pin_annotation(assignment)
-    if spec.get("schedulerName") == "volcano":
-        del spec["schedulerName"]
     values = {ATTEMPT_VARIABLE: str(attempt)} | run_options.variables(job.metadata)
     variables = [{"name": name, "value": value} for name, value in values.items()]
     for kind in ("containers", "initContainers"):
