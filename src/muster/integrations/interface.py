@@ -280,3 +280,8 @@ class GenericJob(Object):
     def rank_of(self, pod: Pod) -> str:
         """What tells this pod from the job's others, such as `3` or `worker-3`. May be empty."""
         return ""
+
+
+def as_rank(index: str) -> str:
+    """Empty unless it is a number. A user can write anything, and a rank goes into the Workload."""
+    return index if index.isdecimal() and len(index) <= len(str(kueue.INT32_MAX)) else ""

@@ -29,7 +29,7 @@ from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
-from muster.integrations.interface import GenericJob
+from muster.integrations.interface import GenericJob, as_rank
 from muster.integrations.managed.pod_failures import is_disrupted
 from muster.integrations.suspended import parts
 
@@ -320,9 +320,7 @@ class Job(GenericJob):
         return f"{BATCH_JOB_UID}={self.metadata.uid}"
 
     def rank_of(self, pod: Pod) -> str:
-        """A user can write anything there, and a rank is copied into the Workload's status."""
-        index = pod.metadata.annotations.get(INDEX, "")
-        return index if index.isdecimal() and len(index) <= len(str(kueue.INT32_MAX)) else ""
+        return as_rank(pod.metadata.annotations.get(INDEX, ""))
 
     def _ended(self) -> int:
         """How many pods will not run again: those that succeeded, and the failed indexes."""

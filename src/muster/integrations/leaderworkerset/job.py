@@ -17,7 +17,6 @@ from muster.api.k8s.meta import Json, Meta, Object
 from muster.api.k8s.pod import Pod, Template
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.workload import MAX_POD_SETS
 from muster.api.podspec.pod_info import role_of
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome
@@ -134,8 +133,7 @@ class Group(serving.ServingJob, kw_only=True):
         return self.parent.spec.leader_worker_template
 
     def _most(self) -> int:
-        has_claims = self._template().volume_claim_templates
-        return MAX_POD_SETS if has_claims else limits.MOST_PODS_AT_ONCE
+        return claims.most_pods(has_claims=bool(self._template().volume_claim_templates))
 
 
 @per_version

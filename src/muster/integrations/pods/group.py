@@ -12,6 +12,7 @@ from muster.integrations.composed.composition import Composition
 from muster.integrations.composed.headcount import has_succeeded, is_staying
 from muster.integrations.composed.job import NOT_ADMITTED, ComposedJob
 from muster.integrations.composed.key import JobKey
+from muster.integrations.interface import as_rank
 
 _OBJECT_NAME = re.compile(
     r"(?=.{1,240}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
@@ -94,10 +95,8 @@ class PodGroup(ComposedJob):
 
     def rank_of(self, pod: Pod) -> str:
         meta = pod.metadata
-        index = meta.labels.get(
-            meta.annotations.get(kueue.GROUP_INDEX_LABEL, kueue.GROUP_INDEX), ""
-        )
-        return index if index.isdecimal() and len(index) <= len(str(kueue.INT32_MAX)) else ""
+        label = meta.annotations.get(kueue.GROUP_INDEX_LABEL, kueue.GROUP_INDEX)
+        return as_rank(meta.labels.get(label, ""))
 
 
 def group_name(pod: Pod) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import field
 from msgspec.structs import replace
 
+from muster.api import limits
 from muster.api.k8s.meta import Json, Meta, Model
 from muster.api.k8s.pod import ClaimSource, PodSpec, Volume
+from muster.api.kueue.workload import MAX_POD_SETS
 
 
 class ClaimTemplate(Model):
@@ -42,3 +44,8 @@ def ordinal_of(pod_name: str) -> str:
     """The number that ends the name of a StatefulSet's pod. Empty if there is none."""
     suffix = pod_name.rpartition("-")[2]
     return suffix if suffix.isascii() and suffix.isdecimal() and len(suffix) <= 10 else ""
+
+
+def most_pods(*, has_claims: bool) -> int:
+    """In one job. A pod with claims of its own is a role by itself, and roles are few."""
+    return MAX_POD_SETS if has_claims else limits.MOST_PODS_AT_ONCE

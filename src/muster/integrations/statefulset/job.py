@@ -100,8 +100,7 @@ class StatefulSetJob(serving.ServingJob, kw_only=True):
         return (replace(self.parent.reference(), controller=True),)
 
     def _most(self) -> int:
-        has_claims = self.parent.spec.volume_claim_templates
-        return MAX_POD_SETS if has_claims else limits.MOST_PODS_AT_ONCE
+        return claims.most_pods(has_claims=bool(self.parent.spec.volume_claim_templates))
 
 
 class _Plan(NamedTuple):
