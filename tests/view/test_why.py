@@ -22,8 +22,8 @@ from muster.core.workload import actions
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
 from muster.integrations.managed.status import store_state
+from muster.integrations.queue_order import queue_orders
 from muster.view import phrases
-from muster.view.queue_order import queue_orders
 from muster.view.why import explain
 from tests.support import manifests, training
 

@@ -14,10 +14,10 @@ from muster.cli.terminal import warn
 from muster.controller.runtime import heartbeat
 from muster.integrations.composed.job import ComposedJob
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import Routes, routes_of
 from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
-from muster.view.queue_order import Routes, routes_of
 
 
 class LiveJob(NamedTuple):

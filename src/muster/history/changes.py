@@ -18,9 +18,9 @@ from muster.core.model.causes import Cause
 from muster.core.model.wait_reason import WaitCode
 from muster.history.records import JobRecord
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import Routes, route
 from muster.integrations.workload.attempts import attempts_of
 from muster.view.jobs import PENDING, JobView, State, view_job
-from muster.view.queue_order import Routes, route
 
 MOST_ATTEMPTS = 1000  # in one record; older ones still count in the usage
 UNKNOWN_WAIT = "Unknown"  # it waited while the history was not watching

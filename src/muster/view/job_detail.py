@@ -10,12 +10,12 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.attempts import Attempt
 from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import QueueOrder
 from muster.integrations.workload.attempts import attempt_of
 from muster.integrations.workload.failures import who
 from muster.view import pods as pod_view
 from muster.view.jobs import NO_CONTROLLER
 from muster.view.preemptions import Preemptions
-from muster.view.queue_order import QueueOrder
 from muster.view.summaries import Row
 from muster.view.why import Finding, Topic, explain
 

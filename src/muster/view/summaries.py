@@ -16,9 +16,9 @@ from muster.api.kueue.workload import Admission, Workload
 from muster.core.model.causes import Cause
 from muster.core.model.gpus import gpus_in
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import Routes, route
 from muster.integrations.workload.attempts import attempts_of
 from muster.view.jobs import JobView, number, view_job
-from muster.view.queue_order import Routes, route
 
 
 class Row(Struct, frozen=True, rename="camel"):

@@ -23,6 +23,7 @@ from muster.core.lifecycle.state import Incident
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.queue_order import IN_LINE, STUCK, QueueOrder
 from muster.integrations.workload import priority
 from muster.integrations.workload.attempts import attempts_of
 from muster.integrations.workload.limits import checked_pod_sets
@@ -31,7 +32,6 @@ from muster.view import pods as pod_view
 from muster.view.attempt_words import describe_attempts
 from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.phrases import moment, ordinal, some, span, times
-from muster.view.queue_order import IN_LINE, STUCK, QueueOrder
 
 MOST_INCIDENTS = 5
 STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {keys.ESTIMATE}"

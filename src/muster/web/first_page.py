@@ -14,11 +14,11 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import routes_of
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.workload.prebuilt import final_name
 from muster.kube.errors import KubeError
 from muster.kube.resource import Key
-from muster.view.queue_order import routes_of
 from muster.view.search import PAGE_SIZE, Listing, Search
 from muster.view.summaries import summarize, without_reason
 from muster.web.cluster_cache import ClusterCache

@@ -13,6 +13,7 @@ from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.view.job_detail import JobDetail, view_job_detail
@@ -20,7 +21,6 @@ from muster.view.jobs import State
 from muster.view.lending import kueue_members, loans, volcano_members
 from muster.view.nodes import Capacity, NodeView, PodUsage, capacity_of, usage_of, view_nodes
 from muster.view.preemptions import Preemptions, caused_by, view_preemptions
-from muster.view.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.view.queues import without_controller
 from muster.view.search import Lookup
 from muster.view.summaries import JobSummary, summarize, without_reason

@@ -21,11 +21,11 @@ from muster.cli.parents import parent_of
 from muster.cli.past import find_live_or_deleted
 from muster.cli.terminal import printable
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import QueueOrder, queue_orders
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view import tally
 from muster.view.names import with_letter_first
-from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain, explain_record
 
 

@@ -23,7 +23,7 @@ from muster.history.database.engine import Database
 from muster.history.errors import Rejected, Unavailable
 from muster.history.sync.outbox import Outbox
 from muster.history.sync.tracker import Tracker
-from muster.view.queue_order import Routes, routes_of
+from muster.integrations.queue_order import Routes, routes_of
 
 log = logging.getLogger(__name__)
 

@@ -20,9 +20,9 @@ from muster.controller.state.informers import Informers
 from muster.history.changes import Change, Wait, observe, wait_of
 from muster.history.sync.manifests import Manifests
 from muster.integrations.interface import GenericJob
+from muster.integrations.queue_order import Routes
 from muster.kube.informer import key_of, version_of
 from muster.view.jobs import PENDING
-from muster.view.queue_order import Routes
 
 log = logging.getLogger(__name__)
 
