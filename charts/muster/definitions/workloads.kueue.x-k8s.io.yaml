@@ -253,6 +253,98 @@ spec:
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
+              admissionChecks:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                      - Pending
+                      - Ready
+                      - Retry
+                      - Rejected
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    message:
+                      type: string
+                      maxLength: 32768
+                    requeueAfterSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    retryCount:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    podSetUpdates:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          name:
+                            type: string
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          tolerations:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                  enum:
+                                  - ''
+                                  - Equal
+                                  - Exists
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                                  enum:
+                                  - ''
+                                  - NoExecute
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                tolerationSeconds:
+                                  type: integer
+                              x-kubernetes-validations:
+                              - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                                message: 'a toleration without a key needs operator: Exists'
+                              - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                                message: 'a toleration with operator: Exists takes no value'
+                              - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                                message: 'tolerationSeconds needs effect: NoExecute'
+                            maxItems: 8
+                        required:
+                        - name
+                  required:
+                  - name
+                  - state
+                  - lastTransitionTime
+                  - message
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
               requeueState:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -772,6 +864,98 @@ spec:
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
+              admissionChecks:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                      - Pending
+                      - Ready
+                      - Retry
+                      - Rejected
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    message:
+                      type: string
+                      maxLength: 32768
+                    requeueAfterSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    retryCount:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    podSetUpdates:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          name:
+                            type: string
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          tolerations:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                  enum:
+                                  - ''
+                                  - Equal
+                                  - Exists
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                                  enum:
+                                  - ''
+                                  - NoExecute
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                tolerationSeconds:
+                                  type: integer
+                              x-kubernetes-validations:
+                              - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                                message: 'a toleration without a key needs operator: Exists'
+                              - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                                message: 'a toleration with operator: Exists takes no value'
+                              - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                                message: 'tolerationSeconds needs effect: NoExecute'
+                            maxItems: 8
+                        required:
+                        - name
+                  required:
+                  - name
+                  - state
+                  - lastTransitionTime
+                  - message
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
               requeueState:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -60,6 +60,7 @@
         "localqueues.kueue.x-k8s.io",
         "cohorts.kueue.x-k8s.io",
         "workloadpriorityclasses.kueue.x-k8s.io",
+        "admissionchecks.kueue.x-k8s.io",
         "workloads.kueue.x-k8s.io"
       ],
       "images": "^((.*/)?(kueue)([:@][^/]*)?)$",

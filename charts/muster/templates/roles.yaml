@@ -24,6 +24,7 @@ rules:
   - localqueues
   - cohorts
   - workloadpriorityclasses
+  - admissionchecks
   - workloads
   verbs:
   - get
@@ -298,6 +299,12 @@ rules:
   - clusterqueues/status
   - localqueues/status
   - cohorts/status
+  verbs:
+  - patch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - admissionchecks/status
   verbs:
   - patch
 - apiGroups:
@@ -671,6 +678,7 @@ rules:
   - localqueues
   - cohorts
   - workloadpriorityclasses
+  - admissionchecks
   - workloads
   verbs:
   - get
@@ -1358,6 +1366,7 @@ rules:
   - clusterqueues
   - cohorts
   - workloadpriorityclasses
+  - admissionchecks
   verbs:
   - get
   - list

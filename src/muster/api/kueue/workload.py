@@ -11,6 +11,7 @@ from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.admission_checks import AdmissionCheckState
 from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.schema.crd import WHOLE, keyed_by
@@ -147,6 +148,7 @@ class MusterStatus(Model):
 class WorkloadStatus(Model):
     conditions: Conditions = ()
     admission: Annotated[Admission, WHOLE] | None = None
+    admission_checks: Annotated[tuple[AdmissionCheckState, ...], keyed_by("name")] = ()
     requeue_state: RequeueState | None = None
     reclaimable_pods: tuple[ReclaimablePods, ...] = ()
     resource_requests: tuple[PodSetRequest, ...] = ()

@@ -15,6 +15,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue import queues
+from muster.api.kueue.admission_checks import AdmissionCheck
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
@@ -72,6 +73,7 @@ class Informers:
         self.cohorts = self._add(queues.Cohort, noting_reader)
         self.cluster_queues = self._add(queues.ClusterQueue, noting_reader)
         self.local_queues = self._add(queues.LocalQueue, noting_reader)
+        self.admission_checks = self._add(AdmissionCheck, noting_reader)
         self.volcano_queues = self._add(Queue, noting_reader)
         self.namespaces = self._add(defaults.Namespace)
 

@@ -3,6 +3,7 @@
 from muster.api.installation.rules import allow
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queues
+from muster.api.kueue.admission_checks import AdmissionCheck
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
@@ -15,6 +16,7 @@ _KINDS = (
     LocalQueue,
     Cohort,
     queues.WorkloadPriorityClass,
+    AdmissionCheck,
     Workload,
 )
 
@@ -35,6 +37,8 @@ INTEGRATION = Integration(
         *allow("create patch delete", Workload),
         # To write admissions, and each queue's usage.
         *allow("patch", Workload, ClusterQueue, LocalQueue, Cohort, part="status"),
+        # For the checks that muster itself runs.
+        *allow("patch", AdmissionCheck, part="status"),
         # To put a finalizer on a queue that is in use.
         *allow("patch", ClusterQueue),
     ],
