@@ -11,6 +11,7 @@ from muster.core.model.constraints import Labels, Toleration
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
 from muster.core.model.resources import FlavorResource, Resources, Usage, total
+from muster.core.model.topology import Order
 
 # The role of an assignment with no pods, which holds the rest of a gang's `min_resources`.
 HEADROOM = "muster-headroom"
@@ -35,6 +36,7 @@ class Assignment(Struct, frozen=True):
     nodes: Mapping[str, int] = {}  # how many pods on each; empty if admitted on quota alone
     pin: Pin = Pin.NONE
     ranks: Mapping[int, str] = {}  # the node of each rank, if pod affinity tells them apart
+    order: Order = ()  # the node of each rank, if the role was placed by topology
 
     def scaled(self, count: int) -> "Assignment":
         if count == self.count:
@@ -44,7 +46,7 @@ class Assignment(Struct, frozen=True):
 
     def unpinned(self) -> "Assignment":
         """With its flavors alone, so that kube-scheduler chooses among their nodes."""
-        return replace(self, nodes={}, pin=Pin.NONE)
+        return replace(self, nodes={}, pin=Pin.NONE, order=())
 
 
 class Admission(Struct, frozen=True):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from muster.core.model.constraints import Constraints, Labels
 from muster.core.model.ranks import ByRank
 from muster.core.model.resources import Resources
+from muster.core.model.topology import TopologyRequest
 
 Counts = Mapping[str, int]  # pods, by role
 REMEMBERED_PREEMPTORS = 32
@@ -43,6 +44,7 @@ class Role(Struct, frozen=True):
     quota_usage: QuotaUsage = QuotaUsage()
     priority: PodPriority = PodPriority()
     by_rank: ByRank = ByRank()
+    topology: TopologyRequest | None = None
 
     @property
     def all_constraints(self) -> Constraints:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from muster import defaults
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
 from muster.core.model.resources import ONE, FlavorResource
+from muster.core.model.topology import Topology, TopologyRequest
 
 # The queue of a job that names none.
 ANY_DEFAULT = "(default)"
@@ -62,6 +63,7 @@ class Flavor(Struct, frozen=True):
     inactive_reason: InactiveReason | None = None
     # True admits on quota alone. None waits for new nodes if there is an autoscaler; False never.
     autoscaled: bool | None = None
+    topology: Topology | None = None
 
 
 class Quota(Struct, frozen=True):
@@ -190,6 +192,16 @@ class QueueConfig(Struct, frozen=True):
     aliases: Mapping[tuple[str, str], str] = {}  # what each of `default_names` stands for
     confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
     shared_kinds: tuple[QueueKind, ...] = ()  # those whose queues a job names with no LocalQueue
+    topologies: Mapping[str, Topology] = {}  # by name, for requests that name their own
+
+    def topology_of(
+        self, request: TopologyRequest | None, flavors: Iterable[str]
+    ) -> Topology | None:
+        """The topology by which a role with this request and these flavors is placed, if any."""
+        if request and request.topology:
+            return self.topologies.get(request.topology)
+        known = filter(None, map(self.flavors.get, flavors))
+        return next((flavor.topology for flavor in known if flavor.topology), None)
 
     def kind_of(self, name: str) -> QueueKind:
         """Of a queue or a local queue, which need not exist."""
