@@ -187,6 +187,16 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceclaims
+  - resourceclaimtemplates
+  - deviceclasses
+  - resourceslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - apps
   resources:
   - replicasets

@@ -73,6 +73,14 @@ class SchedulingGate(Model):
     name: str = ""
 
 
+class PodClaim(Model):
+    """A claim for devices: one that exists, or one that is made for each pod from a template."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class Container(Model):
     name: str = ""
     resources: ResourceRequirements = field(default_factory=ResourceRequirements)
@@ -104,7 +112,7 @@ class PodSpec(Model):
     host_network: bool = False
     active_deadline_seconds: int | None = None
     topology_spread_constraints: tuple[Spread, ...] = ()
-    resource_claims: tuple[Json, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     scheduling_gates: tuple[SchedulingGate, ...] = ()
 
     @property
@@ -230,6 +238,7 @@ class PodStatus(Model):
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[PodClaim, ...] = ()  # the claims made for it from templates
 
 
 class Membership(NamedTuple):

@@ -2,7 +2,7 @@
 
 Muster's CRDs are in the category `muster`. API discovery shows categories to every user, so this
 needs no permission and no setting, and the controller and the command line cannot disagree. An
-external kind is in force while somebody else's CRD serves it.
+external kind is in force while somebody else's CRD serves it, or Kubernetes itself does.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from typing import NoReturn
 import msgspec
 
 from muster.api.k8s.crd import OWN_VERSION
+from muster.api.k8s.devices import DEVICE_KINDS
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
@@ -27,7 +28,7 @@ from muster.kube.resource import resource_of
 log = logging.getLogger(__name__)
 
 Kinds = frozenset[type[Object]]
-EXTERNAL: Kinds = frozenset(EXTERNAL_KINDS)
+EXTERNAL: Kinds = frozenset((*EXTERNAL_KINDS, *DEVICE_KINDS))
 OPTIONAL: Kinds = EXTERNAL | {k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION}
 SHARED: Kinds = frozenset(SHARED_KINDS)
 POLL_EVERY = 5.0

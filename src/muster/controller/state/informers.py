@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from muster.api.autoscalers.events import EVENT_KINDS
-from muster.api.k8s import defaults
+from muster.api.k8s import defaults, devices
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.k8s.node import Node
@@ -84,6 +84,10 @@ class Informers:
         self.volumes = self._add(Volume)
         self.claims = self._add(VolumeClaim)
         self.storage_classes = self._add(StorageClass)
+        self.resource_claims = self._add(devices.ResourceClaim)
+        self.claim_templates = self._add(devices.ResourceClaimTemplate)
+        self.device_classes = self._add(devices.DeviceClass)
+        self.resource_slices = self._add(devices.ResourceSlice)
 
         self.workloads = self._add(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)

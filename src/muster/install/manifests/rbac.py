@@ -5,6 +5,7 @@ from muster.api.installation import names as installation
 from muster.api.installation.names import manifest
 from muster.api.installation.rules import READ, WRITE, allow
 from muster.api.k8s import defaults
+from muster.api.k8s.devices import DEVICE_KINDS
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
@@ -39,7 +40,7 @@ _API_SERVICE_NAMES = [*map(installation.api_service, installation.AGGREGATED)]
 _EVERYONE = {"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}
 _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
-    *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget),
+    *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget, *DEVICE_KINDS),
 )
 _UPDATED_DEPENDENTS = (
     *("configmaps", "services", "networkpolicies.networking.k8s.io"),
