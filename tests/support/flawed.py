@@ -8,6 +8,7 @@ from tests.support.manifests import (
     kueue,
     manifest,
     template,
+    topology,
     volcano_queue,
     workload,
 )
@@ -37,6 +38,9 @@ FLAWED = {
     "put a fraction in quotes": cluster_queue(cpu=0.5),
     "must match": cluster_queue(cohortName="Big"),
     "value is required": manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", "high"),
+    "levels must be unique": topology("racks", "rack", "rack"),
+    "at the lowest level": topology("racks", "kubernetes.io/hostname", "rack"),
+    "spec.levels is required": manifest(f"{KUEUE}/v1beta2", "Topology", "racks"),
     "minCount is above": workload("a", podSets=[{"template": template(), "minCount": 2}]),
     "'main' twice": workload("a", podSets=[{"template": template()}] * 2),
     "deserved is above": volcano_queue("a", deserved={"cpu": "2"}, capability={"cpu": "1500m"}),

@@ -18,6 +18,10 @@ def flavor(name="any", **spec):
     return kueue("ResourceFlavor", name, **spec)
 
 
+def topology(name="racks", *levels, version="v1beta2"):
+    return kueue("Topology", name, version, levels=[{"nodeLabel": level} for level in levels])
+
+
 def group(**flavors):
     """`group(any={"cpu": 2})`. A quota may be a dict, with limits."""
 

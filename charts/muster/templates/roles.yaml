@@ -25,6 +25,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - topologies
   - workloads
   verbs:
   - get
@@ -689,6 +690,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - topologies
   - workloads
   verbs:
   - get
@@ -1377,6 +1379,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - topologies
   verbs:
   - get
   - list

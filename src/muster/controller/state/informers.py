@@ -16,6 +16,7 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue import queues
 from muster.api.kueue.admission_checks import AdmissionCheck
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
@@ -70,6 +71,7 @@ class Informers:
         self.by_kind: dict[type[Object], Informer[Any]] = {}
 
         self.flavors = self._add(queues.ResourceFlavor, noting_reader)
+        self.topologies = self._add(Topology, noting_reader)
         self.cohorts = self._add(queues.Cohort, noting_reader)
         self.cluster_queues = self._add(queues.ClusterQueue, noting_reader)
         self.local_queues = self._add(queues.LocalQueue, noting_reader)

@@ -90,6 +90,7 @@ class WorkloadSync:
         self.scheduler.load(self._read(each, clock()) for each in informers.workloads.values())
         for part in (
             informers.flavors,
+            informers.topologies,
             informers.cohorts,
             informers.cluster_queues,
             informers.local_queues,

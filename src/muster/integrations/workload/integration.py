@@ -5,6 +5,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import queues
 from muster.api.kueue.admission_checks import AdmissionCheck
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations.integration import Incumbent, Integration
@@ -17,6 +18,7 @@ _KINDS = (
     Cohort,
     queues.WorkloadPriorityClass,
     AdmissionCheck,
+    Topology,
     Workload,
 )
 
