@@ -80,7 +80,7 @@ def _queue_config(scenario: Scenario, steps_taken: int) -> QueueConfig:
     local_queues = _read(queues.LocalQueue, bodies)
     return QueueConfig(
         {
-            n: queue_reader.read_flavor(each)
+            n: queue_reader.read_flavor(each, {})
             for n, each in _read(queues.ResourceFlavor, bodies).items()
         },
         {n: queue_reader.read_cohort(each) for n, each in _read(queues.Cohort, bodies).items()},

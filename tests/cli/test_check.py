@@ -136,7 +136,7 @@ def cron_job(inner, **labels):
         (kueue("LocalQueue", "a"), "error", "clusterQueue is missing", ""),
         (CONFIGURATION | {"waitForPodsReady": {"timeout": "x"}}, "error", "'x'", "timeout"),
         (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),
-        (kueue("Topology", "racks"), "error", "does not serve", "kind"),
+        (kueue("MultiKueueConfig", "all"), "error", "does not serve", "kind"),
         (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
         (manifest("apps/v1", "DaemonSet", "a", labels={QUEUE: "a"}), "error", "no Daemon", QUEUE),
         (deployment("a", queue=None, priority="high"), "warning", "names no queue", "priority"),

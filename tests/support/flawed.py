@@ -40,7 +40,7 @@ FLAWED = {
     "value is required": manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", "high"),
     "levels must be unique": topology("racks", "rack", "rack"),
     "at the lowest level": topology("racks", "kubernetes.io/hostname", "rack"),
-    "spec.levels is required": manifest(f"{KUEUE}/v1beta2", "Topology", "racks"),
+    "spec is missing": manifest(f"{KUEUE}/v1beta2", "Topology", "racks"),
     "minCount is above": workload("a", podSets=[{"template": template(), "minCount": 2}]),
     "'main' twice": workload("a", podSets=[{"template": template()}] * 2),
     "deserved is above": volcano_queue("a", deserved={"cpu": "2"}, capability={"cpu": "1500m"}),

@@ -76,8 +76,55 @@ spec:
                       properties:
                         required:
                           type: string
+                          maxLength: 316
+                        preferred:
+                          type: string
+                          maxLength: 316
+                        unconstrained:
+                          type: boolean
                         podIndexLabel:
                           type: string
+                          maxLength: 316
+                        subGroupIndexLabel:
+                          type: string
+                          maxLength: 316
+                        subGroupCount:
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                        podSetGroupName:
+                          type: string
+                          maxLength: 256
+                        podSetSliceRequiredTopology:
+                          type: string
+                          maxLength: 316
+                        podSetSliceSize:
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                        podsetSliceRequiredTopologyConstraints:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              topology:
+                                type: string
+                                maxLength: 316
+                              size:
+                                type: integer
+                                minimum: -2147483648
+                                maximum: 2147483647
+                              preferred:
+                                type: boolean
+                            required:
+                            - topology
+                            - size
+                          maxItems: 3
+                        topology:
+                          type: string
+                          maxLength: 253
+                      x-kubernetes-map-type: atomic
                   required:
                   - template
                   x-kubernetes-validations:
@@ -687,8 +734,55 @@ spec:
                       properties:
                         required:
                           type: string
+                          maxLength: 316
+                        preferred:
+                          type: string
+                          maxLength: 316
+                        unconstrained:
+                          type: boolean
                         podIndexLabel:
                           type: string
+                          maxLength: 316
+                        subGroupIndexLabel:
+                          type: string
+                          maxLength: 316
+                        subGroupCount:
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                        podSetGroupName:
+                          type: string
+                          maxLength: 256
+                        podSetSliceRequiredTopology:
+                          type: string
+                          maxLength: 316
+                        podSetSliceSize:
+                          type: integer
+                          minimum: -2147483648
+                          maximum: 2147483647
+                        podsetSliceRequiredTopologyConstraints:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              topology:
+                                type: string
+                                maxLength: 316
+                              size:
+                                type: integer
+                                minimum: -2147483648
+                                maximum: 2147483647
+                              preferred:
+                                type: boolean
+                            required:
+                            - topology
+                            - size
+                          maxItems: 3
+                        topology:
+                          type: string
+                          maxLength: 253
+                      x-kubernetes-map-type: atomic
                   required:
                   - template
                   x-kubernetes-validations:

@@ -10,25 +10,38 @@ from muster.api.k8s.node import Node
 from muster.api.kueue import grants
 from muster.api.kueue import queue_reader as kueue
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.api.kueue.topology import Topology
 from muster.core.model.queues import QueueConfig, Timing
 from muster.core.model.resources import total
 from muster.integrations.volcano import queue_tree
 from muster.integrations.volcano.queue import Queue
 
-QUEUE_CONFIG_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespace, Node)
+QUEUE_CONFIG_KINDS = (
+    ResourceFlavor,
+    Topology,
+    Cohort,
+    ClusterQueue,
+    LocalQueue,
+    Queue,
+    Namespace,
+    Node,
+)
 
 
 def read_queue_config(
     stored: Iterable[Object], settings: QueueConfig, timing: Timing
 ) -> QueueConfig:
     """`settings` has the fields that no object sets, and `timing` is the default for queues."""
+    topologies: dict[str, Topology] = {}
     flavors, cohorts, queues = {}, {}, {}
     local_queues, volcano_queues, namespaces, allocatable = [], [], [], []
     for each in stored:
         name = each.metadata.name
         match each:
             case ResourceFlavor():
-                flavors[name] = kueue.read_flavor(each)
+                flavors[name] = each
+            case Topology():
+                topologies[name] = each
             case Cohort():
                 cohorts[name] = kueue.read_cohort(each)
             case ClusterQueue():
@@ -43,7 +56,7 @@ def read_queue_config(
                 allocatable.append(each.allocatable)
     config = replace(
         settings,
-        flavors=flavors,
+        flavors={name: kueue.read_flavor(each, topologies) for name, each in flavors.items()},
         cohorts=cohorts,
         queues=queues,
         local_queues={

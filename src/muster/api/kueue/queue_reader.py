@@ -4,12 +4,14 @@ An invalid one is read as inactive, with a reason.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 
 from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta
 from muster.api.k8s.quantity import Quantity, parse
 from muster.api.kueue import queues as kueue
+from muster.api.kueue.topology import Topology
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
 from muster.core.model.queues import (
@@ -30,14 +32,18 @@ _PREEMPTION_POLICIES = {
 }
 
 
-def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
+def read_flavor(flavor: kueue.ResourceFlavor, topologies: Mapping[str, Topology]) -> core.Flavor:
     name, spec, inactive = flavor.metadata.name, flavor.spec, None
+    topology = topologies.get(spec.topology_name)
     if flavor.unreadable:
         text = f"ResourceFlavor {name} is malformed: {flavor.unreadable}"
         inactive = InactiveReason("Invalid", text)
-    elif spec.topology_name:
-        text = f"ResourceFlavor {name} needs topology-aware scheduling, which muster does not do"
-        inactive = InactiveReason("TopologyNotFound", f"{text}; remove its spec.topologyName")
+    elif topology and topology.unreadable:
+        text = f"Topology {spec.topology_name} is malformed: {topology.unreadable}"
+        inactive, topology = InactiveReason("Invalid", text), None
+    elif spec.topology_name and not topology:
+        text = f"Topology {spec.topology_name} of ResourceFlavor {name} does not exist; create it"
+        inactive = InactiveReason("TopologyNotFound", text)
     return core.Flavor(
         name,
         spec.node_labels or {},
@@ -45,6 +51,7 @@ def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
         tuple(toleration.read() for toleration in spec.tolerations),
         inactive,
         autoscaled=read_autoscaled(flavor.metadata),
+        topology=topology.read() if topology else None,
     )
 
 

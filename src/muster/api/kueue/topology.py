@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from muster.api.k8s.meta import Model
 from muster.api.kueue.queues import KueueObject
 from muster.api.schema.crd import schema
+from muster.core.model import topology
 from muster.core.model.constraints import HOSTNAME
 
 MAX_LEVELS = 16
@@ -48,6 +49,6 @@ class Topology(KueueObject):
 
     spec: TopologySpec = field(default_factory=lambda: TopologySpec(()))
 
-    @property
-    def levels(self) -> tuple[str, ...]:
-        return tuple(level.node_label for level in self.spec.levels)
+    def read(self) -> topology.Topology:
+        levels = tuple(level.node_label for level in self.spec.levels)
+        return topology.Topology(self.metadata.name, levels)

@@ -14,18 +14,13 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.admission_checks import AdmissionCheckState
 from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
+from muster.api.kueue.topology_request import TopologyRequest
 from muster.api.schema.crd import WHOLE, keyed_by
 from muster.core.model import node_pools
 
 Count = Annotated[int, Meta(ge=0, le=kueue.INT32_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=kueue.INT32_MAX)]
 MAX_POD_SETS = 1024  # about as many small templates as etcd takes in one object
-
-
-class TopologyRequest(Model):
-    required: str = ""
-    # Listed so that it is not reported as ignored; alone it asks for nothing.
-    pod_index_label: str = ""
 
 
 class PodSet(Model):
@@ -35,7 +30,7 @@ class PodSet(Model):
     name: Annotated[str, Meta(max_length=63)] = kueue.MAIN
     count: Count = 1
     min_count: Count | None = None
-    topology_request: TopologyRequest | None = None
+    topology_request: Annotated[TopologyRequest, WHOLE] | None = None
 
 
 class PriorityClassRef(Model):

@@ -9,6 +9,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta, Object
 from muster.api.kueue import queue_reader
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
@@ -66,7 +67,7 @@ class Context:
     def inactive_reason(self, stored: Object) -> InactiveReason | None:
         match stored:
             case ResourceFlavor():
-                return queue_reader.read_flavor(stored).inactive_reason
+                return self.config.flavors[stored.metadata.name].inactive_reason
             case Cohort():
                 return queue_reader.read_cohort(stored).inactive_reason
             case ClusterQueue():
@@ -159,6 +160,8 @@ def _assumed_objects(stored: Object) -> Iterator[Object]:
     """Empty stand-ins for the parent Queue and the flavors that an object refers to."""
     if isinstance(stored, Queue) and stored.parent:
         yield Queue(metadata=Meta(stored.parent))
+    if isinstance(stored, ResourceFlavor) and stored.spec.topology_name:
+        yield Topology(metadata=Meta(stored.spec.topology_name))
     if isinstance(stored, ClusterQueue | Cohort):
         for group in stored.spec.resource_groups:
             yield from (ResourceFlavor(metadata=Meta(each.name)) for each in group.flavors)

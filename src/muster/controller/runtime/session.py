@@ -69,7 +69,12 @@ class LeaderSession:
         corrections = Corrections(manager)
         for info in list(workloads.infos.values()):
             corrections.follow_pods(info)
-        checked: list[Informer[Any]] = [*queues.informers, informers.flavors, informers.workloads]
+        checked: list[Informer[Any]] = [
+            *queues.informers,
+            informers.flavors,
+            informers.topologies,
+            informers.workloads,
+        ]
         for informer in checked:
             informer.listen(self._warn_of_ignored)
             for stored in informer.values():

@@ -54,7 +54,6 @@ def read_roles(
         count, minimum = max(pod_set.count - ended, 0), pod_set.min_count
         try:
             check_workload(workload)
-            _refuse_topology(pod_set)
             check_requests(written := pod_set.template.pod_spec())
         except BadField as error:
             problems.append(WaitReason(WaitCode.INVALID, str(error)))
@@ -70,6 +69,8 @@ def read_roles(
             role = _provisional(role, assignments.get(pod_set.name), pod.least_usage)
         if flavor := pod_set.template.metadata.annotations.get(keys.GPU_FLAVOR):
             role = replace(role, constraints=replace(role.constraints, gpu_flavor=flavor))
+        if pod_set.topology_request:
+            role = replace(role, topology=pod_set.topology_request.read())
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
         if is_composed:  # its pods exist, so the ResourceQuotas count them already
@@ -171,12 +172,3 @@ def _forbidden(
     may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
     if not may_cross and has_cross_namespace_anti_affinity(written, namespace):
         yield WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY)
-
-
-def _refuse_topology(pod_set: PodSet) -> None:
-    requested = [
-        key for key in kueue.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
-    ]
-    if requested or (pod_set.topology_request and pod_set.topology_request.required):
-        field = f"the annotation {requested[0]}" if requested else "topologyRequest.required"
-        raise BadField(f"muster does not do topology-aware scheduling; remove {field}")

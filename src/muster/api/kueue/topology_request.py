@@ -1,0 +1,54 @@
+"""A pod set's `topologyRequest`: its schema, and what it asks of placement."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from muster.api.k8s.meta import Model
+from muster.api.kueue.queues import Int32
+from muster.api.kueue.topology import LONGEST_LABEL_NAME
+from muster.core.model import topology as core
+
+Level = Annotated[str, Meta(max_length=LONGEST_LABEL_NAME)]
+MOST_SLICE_LEVELS = 3
+
+
+class SliceConstraint(Model):
+    topology: Level
+    size: Int32
+    preferred: bool = False  # muster's own, for Volcano's soft partitions
+
+
+class TopologyRequest(Model):
+    required: Level = ""
+    preferred: Level = ""
+    unconstrained: bool | None = None
+    pod_index_label: Level = ""
+    sub_group_index_label: Level = ""
+    sub_group_count: Int32 | None = None
+    pod_set_group_name: Annotated[str, Meta(max_length=256)] = ""
+    pod_set_slice_required_topology: Level = ""
+    pod_set_slice_size: Int32 | None = None
+    podset_slice_required_topology_constraints: Annotated[
+        tuple[SliceConstraint, ...], Meta(max_length=MOST_SLICE_LEVELS)
+    ] = ()
+    # Muster's own, for Volcano's jobs: the topology to use in place of the flavor's.
+    topology: Annotated[str, Meta(max_length=253)] = ""
+
+    @property
+    def slices(self) -> tuple[SliceConstraint, ...]:
+        """From either of the two ways of writing them, largest first."""
+        level, size = self.pod_set_slice_required_topology, self.pod_set_slice_size
+        if level and size is not None:
+            return (SliceConstraint(level, size),)
+        return self.podset_slice_required_topology_constraints
+
+    def read(self) -> core.TopologyRequest | None:
+        """None if it only says how the pods are numbered."""
+        level = self.required or self.preferred
+        if not (level or self.unconstrained or self.slices or self.topology):
+            return None
+        slices = tuple(core.Slice(s.size, s.topology, not s.preferred) for s in self.slices)
+        return core.TopologyRequest(
+            level, bool(self.required), slices, self.pod_set_group_name, self.topology
+        )
