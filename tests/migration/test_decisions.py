@@ -7,7 +7,7 @@ import pytest
 
 from muster import keys
 from muster.api.errors import BadField
-from muster.api.k8s.crd import Definition
+from muster.api.k8s.crd import MANAGED_BY, Definition
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import reader
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
@@ -53,8 +53,9 @@ def definition(plural, group):
     return read(Definition, left.definition(plural, group, "A", "v1"))
 
 
-def api_service(group, **spec):
-    return read(incumbents.ApiService, {"spec": {"group": group, **spec}})
+def api_service(group, labels=None, **spec):
+    body = {"metadata": {"labels": labels or {}}, "spec": {"group": group, **spec}}
+    return read(incumbents.ApiService, body)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,7 @@ def api_service(group, **spec):
         (definition("notebooks", "kubeflow.org"), []),
         (definition("trainjobs", "trainer.kubeflow.org"), []),
         (api_service("visibility.kueue.x-k8s.io", service={"name": "a"}), [KUEUE]),
+        (api_service("visibility.kueue.x-k8s.io", MANAGED_BY, service={"name": "muster"}), []),
         (api_service("kueue.x-k8s.io"), []),
         (lease("vc-controller-manager"), [VOLCANO]),
     ],

@@ -628,6 +628,8 @@ rules:
   - apiservices
   resourceNames:
   - v1.history.muster.local
+  - v1beta1.visibility.kueue.x-k8s.io
+  - v1beta2.visibility.kueue.x-k8s.io
   verbs:
   - get
   - create
@@ -861,6 +863,13 @@ rules:
   - update
   - patch
 - apiGroups:
+  - visibility.kueue.x-k8s.io
+  resources:
+  - clusterqueues/pendingworkloads
+  - localqueues/pendingworkloads
+  verbs:
+  - get
+- apiGroups:
   - ''
   resources:
   - pods
@@ -1013,6 +1022,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - visibility.kueue.x-k8s.io
+  resources:
+  - localqueues/pendingworkloads
+  verbs:
+  - get
 - apiGroups:
   - batch
   resources:
@@ -1327,6 +1342,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - visibility.kueue.x-k8s.io
+  resources:
+  - localqueues/pendingworkloads
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -98,6 +98,7 @@ class Settings(Model):
     recovery: Recovery = field(default_factory=Recovery)
     history: HistorySettings = field(default_factory=HistorySettings)
     clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
+    serve_visibility_api: bool = field(default=True, name="serveVisibilityAPI")
     ownerless_eviction_timeout: str = f"{defaults.OWNERLESS_EVICTION_TIMEOUT}s"
     max_termination_grace_period: str = f"{defaults.MAX_TERMINATION_GRACE_PERIOD}s"
 

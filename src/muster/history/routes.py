@@ -18,7 +18,7 @@ from muster.api.installation.names import HISTORY
 from muster.api.k8s.meta import Object, seconds
 from muster.api.kueue.workload import Workload
 from muster.api.logs.container_log import RunId
-from muster.controller.aggregation.app import ApiGroup, Handler
+from muster.controller.aggregation.app import ApiGroup, ApiResource, Handler
 from muster.controller.aggregation.caller import Caller, Refusal
 from muster.history.client import RECORDS, USAGES
 from muster.history.errors import OtherCluster, Unavailable
@@ -66,7 +66,7 @@ def api_group(store: Store) -> ApiGroup:
         f"{namespace}/{RECORDS.plural}/{{job}}/logs": _logs,
         f"{namespace}/{RECORDS.plural}/{{job}}/log": _logs,
     }
-    kinds = {RECORDS.plural: "JobRecord", USAGES.plural: "Usage"}
+    kinds = [ApiResource(RECORDS.plural, "JobRecord"), ApiResource(USAGES.plural, "Usage")]
     return ApiGroup(HISTORY, kinds, {path: served(route) for path, route in routes.items()})
 
 

@@ -50,6 +50,21 @@ def queue_orders(
     return orders
 
 
+def pending_by_queue(
+    workloads: Sequence[Workload], local_queues: Sequence[LocalQueue]
+) -> dict[str, list[Workload]]:
+    """The active Workloads that hold no quota. Those that have no place in line come last."""
+    orders = queue_orders(workloads, local_queues, all_namespaces=True)
+    pending = {order.queue: order.waiting for order in orders.values()}
+    in_line = {each.metadata.uid for waiting in pending.values() for each in waiting}
+    found = {queue: list(waiting) for queue, waiting in pending.items()}
+    others = (each for each in workloads if each.metadata.uid not in in_line)
+    for each in _in_order(w for w in others if w.spec.active and not w.status.admission):
+        if order := orders.get(each.metadata.uid):
+            found[order.queue].append(each)
+    return found
+
+
 def routes_of(local_queues: Iterable[LocalQueue]) -> Routes:
     return {(q.metadata.namespace, q.metadata.name): q.spec.cluster_queue for q in local_queues}
 

@@ -17,7 +17,9 @@ POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # a Deployment pod's name 
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
 HISTORY = "history.muster.local/v1"
-AGGREGATED = (HISTORY,)  # the API versions that the controller may serve through the API server
+VISIBILITY_GROUP, PENDING_WORKLOADS = "visibility.kueue.x-k8s.io", "pendingworkloads"
+VISIBILITY = (f"{VISIBILITY_GROUP}/v1beta1", f"{VISIBILITY_GROUP}/v1beta2")
+AGGREGATED = (HISTORY, *VISIBILITY)  # what the controller may serve through the API server
 API_PRIORITY = 100  # below every other group, so that kubectl takes no one else's name for ours
 HISTORY_URL = "MUSTER_HISTORY_URL"  # the controller's variable that names its database
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}

@@ -130,7 +130,8 @@ async def controller(
         Option(metavar="NAMESPACE/NAME", help="The installed Service that leads to --webhook."),
     ] = None,
     aggregated_api: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Serve the history to the API server here.")
+        str | None,
+        Option(metavar="HOST:PORT", help="Serve the history and the visibility API here."),
     ] = None,
     placement: Annotated[
         str | None,

@@ -20,9 +20,15 @@ Handler = Callable[[Caller, web.Request], Awaitable[object]]
 MOST_HEADERS = 10_000  # each of a user's groups is one
 
 
+class ApiResource(NamedTuple):
+    name: str  # its plural, or PLURAL/SUBRESOURCE
+    kind: str
+    namespaced: bool = True
+
+
 class ApiGroup(NamedTuple):
     api_version: str
-    kinds: Mapping[str, str]  # by their plurals; all are namespaced
+    resources: Sequence[ApiResource]
     routes: Mapping[str, Handler]  # for GET, by the path that follows /apis/GROUP/VERSION
 
 
@@ -45,12 +51,12 @@ def app(groups: Sequence[ApiGroup], front_proxy: FrontProxy, client: Client) -> 
 
 async def _discovery(group: ApiGroup, _: Caller, __: web.Request) -> object:
     """With `get` as the only verb, the garbage collector and the namespace controller pass by."""
-    common = {"singularName": "", "namespaced": True, "verbs": ["get"]}
+    common = {"singularName": "", "verbs": ["get"]}
     return {
         "apiVersion": "v1",
         "kind": "APIResourceList",
         "groupVersion": group.api_version,
-        "resources": [{"name": name, "kind": kind} | common for name, kind in group.kinds.items()],
+        "resources": [each._asdict() | common for each in group.resources],
     }
 
 

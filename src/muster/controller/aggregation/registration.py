@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from muster.api.installation import names as installation
+from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Object
 from muster.controller.webhook.certs import CertRotator, authorities_in, with_ours
 from muster.kube.client import Client
@@ -67,14 +68,16 @@ async def register(client: Client, api_version: str, endpoint: Endpoint, ours: l
 
 
 async def unregister(client: Client, api_versions: Iterable[str]) -> None:
-    """One who may not delete an APIService cannot have made it."""
-    with contextlib.suppress(NotFound, Forbidden):
-        services = set()
-        for api_version in api_versions:
-            if stored := await _get(client, api_version):
+    """Kueue's own APIServices stay. One who may not delete an APIService cannot have made it."""
+    services = set()
+    for api_version in api_versions:
+        with contextlib.suppress(NotFound, Forbidden):
+            stored = await client.get(API_SERVICES, _key(api_version), Json)
+            if MANAGED_BY.items() <= stored["metadata"].get("labels", {}).items():
                 await client.delete(API_SERVICES, _key(api_version))
                 services.add(stored["spec"].get("service", {}).get("namespace"))
-        if EXTERNAL.namespace in services:
+    if EXTERNAL.namespace in services:
+        with contextlib.suppress(NotFound, Forbidden):
             await client.delete(SERVICES, EXTERNAL)
 
 

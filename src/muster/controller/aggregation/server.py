@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 CHECK_EVERY = 5.0
 UNAVAILABLE_FOR = 60.0  # at most; the API server tries a failing one at least every 30 s
-FIRST_PAUSE, LONGEST_PAUSE = 30.0, 600.0  # before one that was unavailable is registered again
+FIRST_PAUSE, LONGEST_PAUSE = 30.0, 3600.0  # before one that was unavailable is registered again
 UNREGISTER_WITHIN = 1.5  # when the controller stops
 
 

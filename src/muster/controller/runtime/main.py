@@ -7,6 +7,7 @@ import math
 import socket
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NoReturn
 
 import prometheus_client
@@ -24,6 +25,9 @@ from muster.controller.runtime.extension import Extension
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import discovery
 from muster.controller.state.discovery import require_crds
+from muster.controller.visibility import routes as visibility
+from muster.controller.visibility.positions import Snapshot
+from muster.controller.visibility.snapshots import Snapshots
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CertRotator
 from muster.integrations.clearml.controllers.connection import Connection
@@ -65,6 +69,11 @@ async def serve(
         await thread.run(_check_crds)  # on the thread, so that the leader finds connections open
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         leader, duration = Leader(settings, clearml, extension), settings.lease_seconds()
+        # Nothing says that the API server can reach a controller which was given none of these.
+        if settings.serve_visibility_api and (behind or api_address or apis):
+            snapshots = Snapshots(client, partial(_snapshot_of, leader, thread))
+            servers.callback(snapshots.stop_watching)
+            apis = [*apis, *visibility.api_groups(visibility.PositionCache(snapshots.take))]
         aggregated = AggregatedServer(client, apis, api_address, behind)
         await servers.enter_async_context(aggregated.serving())
         replica = _Replica(leader, thread, aggregated, identity, duration, standby=leader_elect)
@@ -84,6 +93,10 @@ async def serve(
         log.info("standing for the Lease %s", lease)
         election = Election(client, lease, identity, duration)
         await election.run(lambda fenced: replica.lead(fenced, election.seconds_left))
+
+
+async def _snapshot_of(leader: Leader, thread: DecisionThread) -> Snapshot | None:
+    return await thread.ask(lambda: leader.session.snapshot() if leader.session else None)
 
 
 async def _check_crds(client: Client) -> None:

@@ -21,6 +21,7 @@ from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.manager import Controllers, Manager
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.scheduling_loop import SchedulingLoop
+from muster.controller.visibility.positions import Snapshot
 from muster.integrations.registry import INTEGRATIONS
 from muster.kube.client import Client
 from muster.kube.informer import Informer
@@ -107,6 +108,14 @@ class LeaderSession:
             workloads.infos.values(),
             self._manager.informers.local_queues.values(),
             reconcile_errors=sum(work.errors for work in self._controllers),
+        )
+
+    def snapshot(self) -> Snapshot:
+        informers = self._manager.informers
+        return Snapshot(
+            list(informers.workloads.values()),
+            list(informers.local_queues.values()),
+            list(informers.cluster_queues.values()),
         )
 
     def _config_changed(self) -> None:

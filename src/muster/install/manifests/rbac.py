@@ -12,6 +12,7 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations import submitters, webhooks
@@ -85,9 +86,9 @@ def manifests(namespace: str) -> list[Json]:
 
 
 def api_caller() -> list[Json]:
-    """Anyone may ask the aggregated APIs, which go by the user's rights to the jobs."""
-    everything = (f"*.{each.partition('/')[0]}" for each in installation.AGGREGATED)
-    role = _cluster_role(API_CALLER, allow("get list", *everything))
+    """Anyone may ask the history, which goes by the user's rights to the jobs."""
+    everything = f"*.{installation.HISTORY.partition('/')[0]}"
+    role = _cluster_role(API_CALLER, allow("get list", everything))
     return [role, _cluster_role_binding(API_CALLER, _EVERYONE)]
 
 
@@ -153,6 +154,7 @@ def _admin() -> list[Json]:
         *allow(f"{READ} {WRITE}", *ALL_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow("get update patch", Workload, part="status"),
+        *_pending_workloads(ClusterQueue, LocalQueue),
         *allow(
             READ, Pod, *LABELLED_PARENTS.values(), "events", Node, ResourceQuota, defaults.Namespace
         ),
@@ -162,7 +164,14 @@ def _admin() -> list[Json]:
 
 
 def _viewer() -> list[Json]:
-    return allow(READ, *(kind for kind in ALL_KINDS if kind.NAMESPACED))
+    kinds = (kind for kind in ALL_KINDS if kind.NAMESPACED)
+    return [*allow(READ, *kinds), *_pending_workloads(LocalQueue)]
+
+
+def _pending_workloads(*queues: type[Object]) -> list[Json]:
+    """Those of a ClusterQueue name the jobs of every namespace."""
+    plurals = (f"{kind.PLURAL}.{installation.VISIBILITY_GROUP}" for kind in queues)
+    return allow("get", *plurals, part=installation.PENDING_WORKLOADS)
 
 
 def _user() -> list[Json]:

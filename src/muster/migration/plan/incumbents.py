@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, field
 
-from muster.api.k8s.crd import Definition
+from muster.api.k8s.crd import MANAGED_BY, Definition
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import Json, Model, Object, title
 from muster.integrations.integration import Incumbent
@@ -91,6 +91,10 @@ class ApiService(Object):
 
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
+    @property
+    def is_ours(self) -> bool:
+        return MANAGED_BY.items() <= self.metadata.labels.items()
+
 
 SIGNS: tuple[type[Object], ...] = (
     Definition,
@@ -134,7 +138,7 @@ def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presenc
             case Webhooks() if any(re.fullmatch(incumbent.webhooks, w.name) for w in each.webhooks):
                 found.hooks.append(each)
             case ApiService() if each.spec.service and incumbent is KUEUE:
-                if incumbent.has(each.spec.group):
+                if incumbent.has(each.spec.group) and not each.is_ours:
                     found.hooks.append(each)
             case Lease() if each.is_held(now) and re.fullmatch(incumbent.leases, name):
                 found.stray_leases.append(each)
