@@ -115,15 +115,10 @@ spec:
                                 type: integer
                                 minimum: -2147483648
                                 maximum: 2147483647
-                              preferred:
-                                type: boolean
                             required:
                             - topology
                             - size
                           maxItems: 3
-                        topology:
-                          type: string
-                          maxLength: 253
                       x-kubernetes-map-type: atomic
                   required:
                   - template
@@ -773,15 +768,10 @@ spec:
                                 type: integer
                                 minimum: -2147483648
                                 maximum: 2147483647
-                              preferred:
-                                type: boolean
                             required:
                             - topology
                             - size
                           maxItems: 3
-                        topology:
-                          type: string
-                          maxLength: 253
                       x-kubernetes-map-type: atomic
                   required:
                   - template

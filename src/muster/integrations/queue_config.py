@@ -57,6 +57,7 @@ def read_queue_config(
     config = replace(
         settings,
         flavors={name: kueue.read_flavor(each, topologies) for name, each in flavors.items()},
+        topologies={name: each.read() for name, each in topologies.items() if not each.unreadable},
         cohorts=cohorts,
         queues=queues,
         local_queues={
