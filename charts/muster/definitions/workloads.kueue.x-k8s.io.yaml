@@ -115,10 +115,15 @@ spec:
                                 type: integer
                                 minimum: -2147483648
                                 maximum: 2147483647
+                              preferred:
+                                type: boolean
                             required:
                             - topology
                             - size
                           maxItems: 3
+                        topology:
+                          type: string
+                          maxLength: 253
                       x-kubernetes-map-type: atomic
                   required:
                   - template
@@ -768,10 +773,15 @@ spec:
                                 type: integer
                                 minimum: -2147483648
                                 maximum: 2147483647
+                              preferred:
+                                type: boolean
                             required:
                             - topology
                             - size
                           maxItems: 3
+                        topology:
+                          type: string
+                          maxLength: 253
                       x-kubernetes-map-type: atomic
                   required:
                   - template

@@ -16,6 +16,7 @@ MOST_SLICE_LEVELS = 3
 class SliceConstraint(Model):
     topology: Level
     size: Int32
+    preferred: bool = False  # muster's own, for Volcano's soft partitions
 
 
 class TopologyRequest(Model):
@@ -31,6 +32,8 @@ class TopologyRequest(Model):
     podset_slice_required_topology_constraints: Annotated[
         tuple[SliceConstraint, ...], Meta(max_length=MOST_SLICE_LEVELS)
     ] = ()
+    # Muster's own, for Volcano's jobs: the topology to use in place of the flavor's.
+    topology: Annotated[str, Meta(max_length=253)] = ""
 
     @property
     def slices(self) -> tuple[SliceConstraint, ...]:
@@ -43,7 +46,9 @@ class TopologyRequest(Model):
     def read(self) -> core.TopologyRequest | None:
         """None if it only says how the pods are numbered."""
         level = self.required or self.preferred
-        if not (level or self.unconstrained or self.slices):
+        if not (level or self.unconstrained or self.slices or self.topology):
             return None
-        slices = tuple(core.Slice(each.size, each.topology) for each in self.slices)
-        return core.TopologyRequest(level, bool(self.required), slices, self.pod_set_group_name)
+        slices = tuple(core.Slice(s.size, s.topology, not s.preferred) for s in self.slices)
+        return core.TopologyRequest(
+            level, bool(self.required), slices, self.pod_set_group_name, self.topology
+        )
