@@ -22,6 +22,10 @@ RESERVE_AFTER = 10 * _MINUTE
 MIN_RUN_TIME = 0
 ASSUMED_RUN_TIME = 12 * _HOUR
 
+# Admission fair sharing.
+USAGE_HALF_LIFE = 7 * 24 * _HOUR  # as in Slurm
+USAGE_SAMPLING_INTERVAL = 5 * _MINUTE
+
 # The history.
 RETENTION = 365 * 24 * _HOUR
 

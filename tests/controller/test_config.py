@@ -33,7 +33,10 @@ def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
         "health: {healthProbeBindAddress: ':8081'}\n"
         "waitForPodsReady: {timeout: 10m, recoveryTimeout: 0s, blockAdmission: true}\n"
         "fairSharing: {preemptionStrategies: [LessThanInitialShare]}\n"
+        "admissionFairSharing: {usageHalfLifeTime: 1h, resourceWeights: {cpu: 0.5}}\n"
     )
+    assert settings.queue_config().admission_fair_sharing.half_life == 3600
+    assert settings.queue_config().admission_fair_sharing.resource_weights == {"cpu": 0.5}
     assert (settings.timeouts().to_start, settings.timeouts().to_recover) == (600, math.inf)
     assert settings.fair_sharing_rules() == (FairSharing.BELOW_INITIAL,)
     assert "health, waitForPodsReady.blockAdmission" in caplog.text
@@ -47,6 +50,9 @@ def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
         ("waitForPodsReady: {timeout: 30}", "waitForPodsReady.timeout"),
         ("fairSharing: {preemptionStrategies: [Greedy]}", "preemptionStrategies"),
         ("leaderElection: {leaseDuration: 1s}", "2s or more"),
+        ("admissionFairSharing: {usageSamplingInterval: 0s}", "usageSamplingInterval is zero"),
+        ("admissionFairSharing: {usageHalfLifeTime: -1h}", "usageHalfLifeTime is '-1h'"),
+        ("admissionFairSharing: {resourceWeights: {cpu: -1}}", "resourceWeights"),
         ("history: {retention: 0s}", "history.retention is zero"),
         ("{}\n---\nkind: x", "second document"),
         ("a: [", "muster.yaml"),

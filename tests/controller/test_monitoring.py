@@ -50,6 +50,7 @@ cluster_queue_lending_limit              gauge    cluster_queue cohort flavor re
 local_queue_status                       gauge    name namespace active
 local_queue_resource_usage               gauge    name namespace flavor resource
 local_queue_resource_reservation         gauge    name namespace flavor resource
+local_queue_admission_fair_sharing_usage gauge    name namespace cluster_queue
 local_queue_unadmitted_workloads         gauge    name namespace cluster_queue reason underlying_cause
 cohort_info                              gauge    cohort parent_cohort root_cohort
 cohort_weighted_share                    gauge    cohort
@@ -94,10 +95,12 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
     await controller.start(fairSharing={})
     groups = [group(any={GPU: {"nominalQuota": 2, "borrowingLimit": 0}})]
     preemption = {"withinClusterQueue": "LowerPriority"}
+    by_usage = {"admissionMode": "UsageBasedAdmissionFairSharing"}
+    policies = {"preemption": preemption, "admissionScope": by_usage}
     await kubectl.create(
         node("gpus", {GPU: 2}),
         kueue("Cohort", "lab", parentName="site", resourceGroups=[group(any={GPU: 5})]),
-        *queue(exclusive=False, resourceGroups=groups, preemption=preemption, cohortName="lab"),
+        *queue(exclusive=False, resourceGroups=groups, cohortName="lab", **policies),
         priority_class("high", 10),
         job("brief", requests={GPU: 1}),
     )

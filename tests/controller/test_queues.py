@@ -105,16 +105,16 @@ async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl
 
 
 async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
-    scope = {"admissionMode": "UsageBasedAdmissionFairSharing"}
-    await kubectl.create(*queue(admissionScope=scope, preemption={"withinClusterQeue": "Any"}))
+    scope = {"mode": "Wide"}
+    await kubectl.create(*queue(admissionScoop=scope, preemption={"withinClusterQeue": "Any"}))
     await kubectl.create(job("train", annotations={f"{KUEUE}/podset-preferred-topology": "rack"}))
 
     found = await kubectl.until("ClusterQueue", "team", lambda q: condition(q, "FieldsIgnored"))
 
-    assert "spec.admissionScope, spec.preemption.withinClusterQeue" in message(
+    assert "spec.admissionScoop, spec.preemption.withinClusterQeue" in message(
         found, "FieldsIgnored"
     )
-    assert found["spec"]["admissionScope"] == scope
+    assert found["spec"]["admissionScoop"] == scope
     said = (await kubectl.event("FieldsIgnored", "train"))["message"]
     assert "podset-preferred-topology" in said
     assert (
@@ -208,3 +208,36 @@ async def test_the_example(muster, kubectl, kubelets):
     await kubelets.running("train", 6)
     await kubectl.create(job("more", "research", requests={GPU: 1}))
     await kubectl.waits("more")
+
+
+async def test_past_usage_orders_a_queue_and_outlives_a_restart(controller, kubectl, kubelets):
+    def consumed(local):
+        return dig(local, "status.fairSharing.admissionFairSharingStatus.consumedResources")
+
+    await controller.start(admissionFairSharing={"usageSamplingInterval": "1s"})
+    scope = {"admissionMode": "UsageBasedAdmissionFairSharing"}
+    light = local_queue("light", "team", fairSharing={"weight": 2})
+    await kubectl.create(*queue(admissionScope=scope), light, job("first"))
+    await kubelets.running("first")
+    early = consumed(await kubectl.until("LocalQueue", "team", consumed))
+    await kubectl.until("LocalQueue", "team", lambda local: consumed(local) != early)
+    await kubectl.until("LocalQueue", "light", lambda local: consumed(local) == {})
+    await controller.kill()
+    # Much more than the running job could add, so only the stored usage explains the order.
+    usage = {"consumedResources": {"cpu": "900m"}}
+    await kubectl.patch(
+        "LocalQueue",
+        "light",
+        "status",
+        status={"fairSharing": {"admissionFairSharingStatus": usage}},
+    )
+    await controller.start()
+    await kubectl.create(job("older", "light"), job("newer"))
+    await kubectl.waits("older")
+    await kubectl.waits("newer")
+
+    said = await controller.command("why", "older", "-n", kubectl.namespace)
+    assert "2nd in line, behind newer" in said
+    await kubelets.finish("first")
+    await kubelets.running("newer")
+    assert "older" not in +kubelets.seen

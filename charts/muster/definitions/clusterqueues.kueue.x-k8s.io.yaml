@@ -236,6 +236,17 @@ spec:
                     pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
                     minimum: 0
                     default: 1
+              admissionScope:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  admissionMode:
+                    type: string
+                    enum:
+                    - NoAdmissionFairSharing
+                    - UsageBasedAdmissionFairSharing
+                required:
+                - admissionMode
               admissionChecks:
                 type: array
                 items:
@@ -599,6 +610,17 @@ spec:
                     pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
                     minimum: 0
                     default: 1
+              admissionScope:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  admissionMode:
+                    type: string
+                    enum:
+                    - NoAdmissionFairSharing
+                    - UsageBasedAdmissionFairSharing
+                required:
+                - admissionMode
               admissionChecks:
                 type: array
                 items:

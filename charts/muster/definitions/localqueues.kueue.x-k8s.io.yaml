@@ -44,6 +44,18 @@ spec:
                 - HoldAndDrain
                 - None
                 default: None
+              fairSharing:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weight:
+                    x-kubernetes-int-or-string: true
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                    minimum: 0
+                    default: 1
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -182,6 +194,49 @@ spec:
                         - name
                   required:
                   - name
+              fairSharing:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weightedShare:
+                    type: integer
+                  admissionFairSharingStatus:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      consumedResources:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                          minimum: 0
+                      lastUpdate:
+                        type: string
+                        format: date-time
+                    required:
+                    - consumedResources
+                    - lastUpdate
+                required:
+                - weightedShare
+              usageScale:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weights:
+                    type: object
+                    additionalProperties:
+                      type: number
+                  dominant:
+                    type: boolean
+                  entryPenalty:
+                    type: number
+                required:
+                - weights
+                - dominant
+                - entryPenalty
           metadata:
             type: object
     subresources:
@@ -222,6 +277,18 @@ spec:
                 - HoldAndDrain
                 - None
                 default: None
+              fairSharing:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weight:
+                    x-kubernetes-int-or-string: true
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                    minimum: 0
+                    default: 1
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -360,6 +427,49 @@ spec:
                         - name
                   required:
                   - name
+              fairSharing:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weightedShare:
+                    type: integer
+                  admissionFairSharingStatus:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      consumedResources:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                          minimum: 0
+                      lastUpdate:
+                        type: string
+                        format: date-time
+                    required:
+                    - consumedResources
+                    - lastUpdate
+                required:
+                - weightedShare
+              usageScale:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  weights:
+                    type: object
+                    additionalProperties:
+                      type: number
+                  dominant:
+                    type: boolean
+                  entryPenalty:
+                    type: number
+                required:
+                - weights
+                - dominant
+                - entryPenalty
           metadata:
             type: object
     subresources:

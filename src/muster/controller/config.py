@@ -18,6 +18,7 @@ from muster.api.k8s.meta import Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_duration_or_never
 from muster.core.lifecycle.policy import RecoveryConfig
+from muster.core.model.past_usage import AdmissionFairSharing
 from muster.core.model.queues import FairSharing, QueueConfig, Timing
 from muster.core.workload.observed import Timeouts
 from muster.integrations.clearml.controllers import config as clearml_config
@@ -51,6 +52,22 @@ class WaitForPodsReady(Model):
 class Sharing(Model):
     enable: bool = True
     preemption_strategies: tuple[_Strategy, ...] = ()
+
+
+class UsageSharing(Model):
+    usage_half_life_time: str = f"{defaults.USAGE_HALF_LIFE}s"
+    usage_sampling_interval: str = f"{defaults.USAGE_SAMPLING_INTERVAL}s"
+    resource_weights: dict[str, Annotated[float, Meta(ge=0, le=1e30)]] = field(default_factory=dict)
+
+    def read(self) -> AdmissionFairSharing:
+        """Each sample costs writes, and their times are in whole seconds, so one is the least."""
+        name = "admissionFairSharing.usageSamplingInterval"
+        if not (interval := parse_duration(self.usage_sampling_interval, name)):
+            raise BadField(f"{name} is zero; write how often to count usage, such as 5m")
+        half_life = parse_duration(
+            self.usage_half_life_time, "admissionFairSharing.usageHalfLifeTime"
+        )
+        return AdmissionFairSharing(half_life, max(interval, 1), self.resource_weights)
 
 
 class ResourceSettings(Model):
@@ -91,6 +108,7 @@ class Settings(Model):
     kind: str = ""
     wait_for_pods_ready: WaitForPodsReady = field(default_factory=WaitForPodsReady)
     fair_sharing: Sharing | None = None
+    admission_fair_sharing: UsageSharing = field(default_factory=UsageSharing)
     resources: ResourceSettings = field(default_factory=ResourceSettings)
     leader_election: LeaderElection = field(default_factory=LeaderElection)
     placement: Placement = field(default_factory=Placement)
@@ -145,6 +163,7 @@ class Settings(Model):
         """The part of the queue config that comes from this file, and not from any object."""
         return QueueConfig(
             fair_sharing=self.fair_sharing_rules(),
+            admission_fair_sharing=self.admission_fair_sharing.read(),
             uncharged=self.resources.exclude_resource_prefixes,
             quota_only=self.placement.mode == "quota-only",
             assumed_run_time=parse_duration(

@@ -7,10 +7,14 @@ from operator import attrgetter
 from msgspec import Struct
 
 from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.quantity import parse_valid
+from muster.api.kueue.past_usage import read_standing
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.core.model.gang import in_queue_order
+from muster.core.model.gang import Gang, in_queue_order
+from muster.core.model.past_usage import Standing, in_usage_order
 from muster.core.model.queues import ANY_DEFAULT
+from muster.core.model.resources import ONE, PODS, Resources, total
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.names import DEFAULT_QUEUE, queue_name
 from muster.integrations.workload.reader import read_queue_position
@@ -27,13 +31,20 @@ class QueueOrder(Struct, frozen=True):
     waiting: Sequence[Workload]  # in order
     running: Sequence[Workload]
     all_namespaces: bool  # False if the user may see only their own namespace
+    by_usage: bool = False  # the LocalQueue that has used least goes first
 
 
 def queue_orders(
     workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, all_namespaces: bool
 ) -> dict[str, QueueOrder]:
     """Maps the UID of each Workload that waits or runs to the order of its queue."""
+    local_queues = list(local_queues)
     routes = routes_of(local_queues)
+    standings: dict[str, dict[tuple[str, str], Standing]] = {}
+    for local in local_queues:
+        if standing := read_standing(local):
+            meta = local.metadata
+            standings.setdefault(local.spec.cluster_queue, {})[meta.namespace, meta.name] = standing
     by_queue: dict[str, list[Workload]] = {}
     for each in workloads:
         if not true_condition(each.status.conditions, "Finished"):
@@ -42,10 +53,11 @@ def queue_orders(
     for queue, group in by_queue.items():
         strict = any(_waits_for(each, {WaitCode.TURN.value}) for each in group)
         waits = {*IN_LINE, *STUCK, WaitCode.PREEMPTING.value} if strict else IN_LINE
-        waiting = _in_order(each for each in group if _waits_for(each, waits))
-        order = QueueOrder(
-            queue, waiting, [each for each in group if each.status.admission], all_namespaces
-        )
+        in_line = [each for each in group if _waits_for(each, waits)]
+        by_usage = queue in standings
+        waiting = _by_usage(in_line, standings[queue]) if by_usage else _in_order(in_line)
+        running = [each for each in group if each.status.admission]
+        order = QueueOrder(queue, waiting, running, all_namespaces, by_usage)
         orders |= {each.metadata.uid: order for each in group}
     return orders
 
@@ -83,6 +95,30 @@ def _in_order(workloads: Iterable[Workload]) -> list[Workload]:
     )
     namespaces = [list(each) for _, each in groupby(places, attrgetter("namespace"))]
     return [by_uid[place.uid] for place in in_queue_order(namespaces)]
+
+
+def _by_usage(
+    workloads: Sequence[Workload], standings: Mapping[tuple[str, str], Standing]
+) -> list[Workload]:
+    """A LocalQueue that is too new to have a status has used nothing."""
+    by_uid = {each.metadata.uid: each for each in workloads}
+    lines: dict[tuple[str, str], list[Gang]] = {}
+    for place in sorted(map(read_queue_position, workloads), key=attrgetter("local_rank")):
+        name = by_uid[place.uid].local_queue.replace(ANY_DEFAULT, DEFAULT_QUEUE)
+        lines.setdefault((place.namespace, name), []).append(place)
+    unused = Standing(next(iter(standings.values())).scale)
+    places = in_usage_order(
+        ((standings.get(key, unused), line) for key, line in lines.items()),
+        lambda place: _requests(by_uid[place.uid]),
+    )
+    return [by_uid[place.uid] for place in places]
+
+
+def _requests(workload: Workload) -> Resources:
+    """As the controller has stored them with the wait reason."""
+    pods = sum(each.count for each in workload.spec.pod_sets)
+    stored = (parse_valid(each.resources) for each in workload.status.resource_requests)
+    return total(stored).at_least({PODS: pods * ONE})
 
 
 def _queue_of(workload: Workload, routes: Routes) -> str:

@@ -124,6 +124,8 @@ def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Ite
     place = f"{ordinal(position)} in line" + (f", behind {named(ahead)}" if ahead else "")
     caveat = "" if order.all_namespaces else "; you may not see the jobs of other namespaces"
     yield Finding(Topic.PLACE, place + caveat)
+    if order.by_usage and ahead:
+        yield Finding(Topic.PLACE, "in this queue, the LocalQueue that has used least goes first")
     if view.wait == WaitCode.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
         yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
     holders = [each for each in order.waiting if each.status.muster.reserved]

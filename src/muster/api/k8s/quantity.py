@@ -79,5 +79,11 @@ def parse_valid(quantities: Quantities | None) -> Resources:
     return amounts
 
 
+def parse_units(quantities: Quantities) -> dict[str, float]:
+    """The valid quantities in whole units, for amounts that are finer than a thousandth."""
+    valid = {name: _exact(str(each).strip()) for name, each in quantities.items() if is_valid(each)}
+    return {name: float(amount / ONE) for name, amount in valid.items() if amount}
+
+
 def format_all(amounts: Resources) -> dict[str, Quantity]:
     return {resource: format_quantity(resource, amount) for resource, amount in amounts.items()}

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta
-from muster.api.k8s.quantity import Quantity, parse
+from muster.api.k8s.quantity import Quantity, parse, parse_valid
 from muster.api.kueue import queues as kueue
 from muster.api.kueue.topology import Topology
 from muster.api.timing import read_timing
@@ -61,7 +61,9 @@ def read_autoscaled(meta: Meta) -> bool | None:
 
 
 def read_local_queue(queue: kueue.LocalQueue) -> core.LocalQueue:
-    return core.LocalQueue(queue.spec.cluster_queue, _STOP_POLICIES[queue.spec.stop_policy])
+    spec = queue.spec
+    weight = parse_valid({"weight": spec.fair_sharing.weight})["weight"]
+    return core.LocalQueue(spec.cluster_queue, _STOP_POLICIES[spec.stop_policy], weight=weight)
 
 
 def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
@@ -86,7 +88,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
     except BadField as error:
         inactive = InactiveReason("Invalid", str(error))
         return core.Queue(name, parent, stop=stop, inactive_reason=inactive)
-    preemption, fungibility = spec.preemption, spec.flavor_fungibility
+    preemption, fungibility, scope = spec.preemption, spec.flavor_fungibility, spec.admission_scope
     return core.Queue(
         name,
         parent,
@@ -113,6 +115,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
         stop=stop,
         inactive_reason=_inactive_reason(queue),
         timing=timing,
+        by_usage=scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing",
     )
 
 

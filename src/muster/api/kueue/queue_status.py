@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from muster.api.k8s.conditions import Condition, Conditions
+from muster.api.kueue import past_usage
 from muster.api.kueue import queues as kueue
 from muster.api.schema.ignored_fields import note_ignored
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode, cohort_inactive_reason
 from muster.core.model.queues import STOPPED, InactiveReason, Queue, StopPolicy
-from muster.core.model.resources import FlavorResource, format_quantity
+from muster.core.model.resources import ONE, FlavorResource, format_quantity
 
 _INFINITE_SHARE = 2**63 - 1
 
@@ -52,8 +53,11 @@ def local_queue_status(
         if (each.gang.namespace, each.gang.local_queue) in keys
     ]
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
-    conditions = _conditions(local, inactive, now)
-    return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
+    is_unweighed = queue and not queue.by_usage and cache.config.local_queues[key].weight != ONE
+    conditions = _conditions(local, inactive, now, ["spec.fairSharing"] if is_unweighed else [])
+    status = kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
+    status.fair_sharing, status.usage_scale = past_usage.render(local, cache.past_usage, now)
+    return status
 
 
 def cohort_status(cohort: kueue.Cohort, cache: Cache, now: float) -> kueue.CohortStatus:
@@ -66,6 +70,7 @@ def _conditions(
     stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
     inactive: InactiveReason | None,
     now: float,
+    without_effect: Iterable[str] = (),
 ) -> tuple[Condition, ...]:
     conditions = Conditions(stored.status.conditions, stored.metadata.generation, now)
     if inactive:
@@ -73,7 +78,7 @@ def _conditions(
         conditions.set("Active", False, inactive.code, message)
     else:
         conditions.set("Active", True, "Ready", "Can admit new workloads")
-    note_ignored(conditions, stored.ignored)
+    note_ignored(conditions, [*stored.ignored, *without_effect])
     return conditions.done()
 
 

@@ -3,6 +3,7 @@
 Where v1beta1 and v1beta2 spell a field differently, both spellings are here.
 """
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -115,6 +116,10 @@ def _limits_need(parent: str, message: str) -> tuple[str, str]:
     return f"{parent} || !has(self.resourceGroups) || {unlimited}", message
 
 
+class AdmissionScope(Model):
+    admission_mode: Literal["UsageBasedAdmissionFairSharing", "NoAdmissionFairSharing"]
+
+
 class ClusterQueueSpec(Model):
     RULES = (
         _limits_need(
@@ -138,6 +143,7 @@ class ClusterQueueSpec(Model):
     preemption: Annotated[Preemption, schema(default={})] = field(default_factory=Preemption)
     stop_policy: StopPolicy = "None"
     fair_sharing: FairSharing = field(default_factory=FairSharing)
+    admission_scope: AdmissionScope | None = None
     admission_checks: tuple[str, ...] = ()
     admission_checks_strategy: Json | None = None
 
@@ -200,10 +206,30 @@ class LocalQueueSpec(Model):
         ),
     ] = ""
     stop_policy: StopPolicy = "None"
+    fair_sharing: FairSharing = field(default_factory=FairSharing)
+
+
+class ConsumedResources(Model):
+    consumed_resources: dict[str, Quantity]
+    last_update: datetime
+
+
+class LocalQueueShare(Share):
+    admission_fair_sharing_status: ConsumedResources | None = None
+
+
+class UsageScale(Model):
+    """Muster's own. With it, whoever may read LocalQueues can work out their order."""
+
+    weights: dict[str, float]
+    dominant: bool
+    entry_penalty: float
 
 
 class LocalQueueStatus(QueueStatus):
     flavor_usage: tuple[FlavorUsage, ...] = ()
+    fair_sharing: LocalQueueShare | None = None
+    usage_scale: UsageScale | None = None
 
 
 class LocalQueue(KueueObject):

@@ -77,6 +77,7 @@ def _of_leader(sources: Sources, now: float) -> Iterator[Metric]:
     yield from queues.cohorts(cache, counts)
     yield from queues.local_states(sources.local_queues)
     yield from queues.local_usage(cache, counts)
+    yield queues.past_usage(cache)
 
 
 def _equivalence_classes(scheduler: Scheduler, workload_counts: workloads.WorkloadCounts) -> Metric:

@@ -12,6 +12,7 @@ from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics.labels import FLAVOR_RESOURCE, LOCAL, QUEUE, queue_state
 from muster.controller.metrics.workloads import WorkloadCounts
 from muster.core.cache.cache import Cache
+from muster.core.cache.past_usage import AccountKey
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import ONE, FlavorResource
 
@@ -83,6 +84,16 @@ def local_usage(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
             for fr in queue.quotas if queue else ():
                 gauge.add_metric([*key, *fr], totals.usage[fr] / ONE)
         yield gauge
+
+
+def past_usage(cache: Cache) -> Metric:
+    name = "kueue_local_queue_admission_fair_sharing_usage"
+    gauge = Gauge(name, "Past usage by weight; the least goes first", labels=[*LOCAL, *QUEUE])
+    for key, local in cache.config.local_queues.items():
+        if local.queue in cache.past_usage.scales:
+            standing = cache.past_usage.standing(AccountKey(local.queue, *key))
+            gauge.add_metric([*key, local.queue], standing.usage)
+    return gauge
 
 
 def cohorts(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:

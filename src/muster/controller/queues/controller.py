@@ -30,6 +30,15 @@ class QueueController:
             for key in reconciler.affected_by(info):
                 self._enqueue_later(key, info.gang.namespace)
 
+    def usage_sampled(self) -> None:
+        past_usage = self._manager.workloads.scheduler.cache.past_usage
+        for local in self._manager.informers.local_queues.values():
+            if local.status.fair_sharing or local.spec.cluster_queue in past_usage.scales:
+                meta = local.metadata
+                self._enqueue_later(
+                    QueueKey(type(local), meta.namespace, meta.name), meta.namespace
+                )
+
     def enqueue_all(self) -> None:
         for reconciler in self._manager.queue_reconcilers:
             for key in reconciler.required():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from muster.api.k8s.patch import conditional, with_finalizer
+from muster.api.k8s.patch import conditional, difference, with_finalizer
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
@@ -44,7 +44,8 @@ class KueueQueueReconciler:
         if isinstance(queue, ClusterQueue) and await self._sync_finalizer(queue):
             return
         if (status := self._status(queue)) != queue.status:
-            body = {"status": msgspec.to_builtins(status)}
+            old, new = msgspec.to_builtins(queue.status), msgspec.to_builtins(status)
+            body = {"status": new | difference(old, new)}  # which removes keys from maps
             await self._writer.patch(queue, conditional(queue, body, "status"))
 
     async def _sync_finalizer(self, queue: ClusterQueue) -> bool:

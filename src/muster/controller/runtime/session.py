@@ -65,6 +65,7 @@ class LeaderSession:
         workloads.on_workload = queues.workload_changed
         workloads.on_config = self._config_changed
         workloads.request_schedule = nodes.request_schedule = loop.request
+        loop.on_sample = queues.usage_sampled
         loop.on_decision = jobs.carry_out_decision
         loop.on_reason = workloads.estimator.on_change = jobs.refresh_reason
         corrections = Corrections(manager)

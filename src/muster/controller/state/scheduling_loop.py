@@ -15,6 +15,7 @@ class SchedulingLoop:
         # Both are called with a Workload's UID.
         self.on_decision: Callable[[str], None] = lambda uid: None
         self.on_reason: Callable[[str], None] = lambda uid: None
+        self.on_sample: Callable[[], None] = lambda: None  # of the local queues' usage
         self._workloads = workloads
         self._requested = asyncio.Event()
         self._started = False
@@ -54,10 +55,12 @@ class SchedulingLoop:
         scheduler.cache.cluster.sync()
         if not self._started:
             return
-        began = time.monotonic()
+        began, sampled_at = time.monotonic(), scheduler.cache.past_usage.sampled_at
         decided = scheduler.schedule(time.time())
         if (admitted := any(map(self._is_newly_admitted, decided))) or scheduler.tried:
             self._workloads.recorder.count_attempt(time.monotonic() - began, admitted=admitted)
+        if scheduler.cache.past_usage.sampled_at != sampled_at:
+            self.on_sample()
         for uid in decided:
             self.on_decision(uid)
         for uid in scheduler.take_reason_changes():

@@ -12,6 +12,7 @@ from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.past_usage import read_accounts
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
@@ -85,6 +86,7 @@ class WorkloadSync:
         self.sweeps = self._sweep_sync.sweeps
         self._longest_grace = informers.settings.longest_grace()
 
+        self.scheduler.cache.past_usage.accounts = read_accounts(informers.local_queues.values())
         self.scheduler.configure(informers.read_queue_config())
         self.recorder = Recorder(self.scheduler.cache, self.infos)
         self.scheduler.load(self._read(each, clock()) for each in informers.workloads.values())

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from msgspec import Struct
 from sortedcontainers import SortedKeyList
 
+from muster.core.cache.past_usage import PastUsage
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.cache.scale_ups import ScaleUps
 from muster.core.model.admission import Admission
@@ -49,6 +50,7 @@ class Cache:
         self.tree = QuotaTree(self.config)
         self.cluster = ClusterState()
         self.scale_ups = ScaleUps()
+        self.past_usage = PastUsage()
         self.workloads: dict[str, AdmittedWorkload] = {}
         self.now = 0.0  # the time of the last cycle
         self.generation = 0  # goes up whenever the workloads or the time change
@@ -70,6 +72,7 @@ class Cache:
         for queue in changed:
             for admitted in self.in_queue(queue):
                 self._charge_quota(admitted, +1)
+        self.past_usage.configure(config, self.tree)
         return changed
 
     def in_queue(self, queue: str) -> Collection[AdmittedWorkload]:
@@ -109,6 +112,14 @@ class Cache:
     def advance(self, now: float) -> None:
         self.now = now
         self.generation += 1
+
+    def sample_usage(self) -> None:
+        holders = (
+            (queue, each.gang, each.usage, each.admitted_at)
+            for queue in self.past_usage.scales
+            for each in self.admitted_in(queue)
+        )
+        self.past_usage.sample(self.now, holders)
 
     def add(self, admitted: AdmittedWorkload) -> None:
         """Add a workload, or replace the one with its UID."""

@@ -13,6 +13,7 @@ from itertools import chain
 from msgspec import Struct
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
+from muster.core.cache.past_usage import Account, AccountKey
 from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
@@ -41,6 +42,8 @@ class Snapshot(Struct, frozen=True):
     reserved: Sequence[Gang]
     wanted: frozenset[str]  # the UIDs of the gangs that get an estimate
     last_taken: frozenset[str]  # of each queue that was cut short, the last gang that takes part
+    accounts: Mapping[AccountKey, Account]
+    sampled_at: float
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
@@ -61,6 +64,8 @@ class Snapshot(Struct, frozen=True):
             reserved,
             frozenset(g.uid for g in chain(*(each[:DEPTH] for each in taken.values()), reserved)),
             frozenset(each[-1].uid for pending, each in taken.items() if lengths[pending] > depth),
+            dict(cache.past_usage.accounts),
+            cache.past_usage.sampled_at,
         )
 
 
@@ -100,6 +105,8 @@ def estimate_starts(snapshot: Snapshot) -> dict[str, StartEstimate]:
 def _virtual_run(snapshot: Snapshot) -> VirtualRun:
     copy, now = Scheduler(), snapshot.now
     run, cluster = VirtualRun(copy, now, lambda gang: gang.run_time, LAXITY), copy.cache.cluster
+    copy.cache.past_usage.accounts = dict(snapshot.accounts)
+    copy.cache.past_usage.sampled_at = snapshot.sampled_at
     copy.configure(snapshot.config)
     for name, node in snapshot.nodes.items():
         cluster.set_node(name, node)

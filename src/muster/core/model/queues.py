@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from muster import defaults
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
+from muster.core.model.past_usage import AdmissionFairSharing
 from muster.core.model.resources import ONE, FlavorResource
 from muster.core.model.topology import Topology, TopologyRequest
 
@@ -155,6 +156,7 @@ class Queue(Struct, frozen=True):
     timing: Timing = Timing()
     granted: bool = True  # False if muster created the queue, and no admin has given it a share
     kind: QueueKind = CLUSTER_QUEUE
+    by_usage: bool = False  # the local queue that has used least goes first
 
     @property
     def title(self) -> str:
@@ -170,6 +172,7 @@ class LocalQueue(Struct, frozen=True):
     # For a local queue that namespaces share: patterns for those that may use it. None allows every
     # namespace that is not confined.
     namespaces: tuple[str, ...] | None = None
+    weight: int = ONE  # divides its past usage
 
 
 class FairSharing(Enum):
@@ -192,6 +195,7 @@ class QueueConfig(Struct, frozen=True):
     aliases: Mapping[tuple[str, str], str] = {}  # what each of `default_names` stands for
     confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
     shared_kinds: tuple[QueueKind, ...] = ()  # those whose queues a job names with no LocalQueue
+    admission_fair_sharing: AdmissionFairSharing = AdmissionFairSharing()
     topologies: Mapping[str, Topology] = {}  # by name, for requests that name their own
 
     def topology_of(

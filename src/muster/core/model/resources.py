@@ -53,15 +53,18 @@ _DECIMAL = [(1000**power, suffix) for power, suffix in enumerate("kMGTPE", 1)][:
 _BINARY = [(1024**power, f"{suffix}i") for power, suffix in enumerate("KMGTPE", 1)][::-1]
 
 
+def is_in_bytes(resource: str) -> bool:
+    return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
+
+
 def format_quantity(resource: str, amount: int) -> str:
     """An amount as Kubernetes writes it: `1500m`, `10k`, `4Gi`."""
     if amount % ONE:
         return f"{amount}m"
     whole = amount // ONE
-    in_bytes = resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
     spellings = [
         f"{whole // size}{suffix}"
-        for size, suffix in (_BINARY if in_bytes else []) + _DECIMAL
+        for size, suffix in (_BINARY if is_in_bytes(resource) else []) + _DECIMAL
         if whole and whole % size == 0
     ]
     return min(spellings, key=len, default=str(whole))

@@ -105,7 +105,7 @@ class Planner:
     def is_up_to_date(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""
         queue, known = pending.queue.name, self.reservations.by_queue.get(pending.queue.name)
-        stays = known and not known.yields_to(blocked, pending.queue)
+        stays = known and not known.yields_to(self._cache, blocked)
         due = self._stale[queue] if stays else self._eligible_at(pending, blocked)
         requeue_at = self._requeues.get(queue, math.inf)
         if self._cache.now < due:
@@ -117,7 +117,7 @@ class Planner:
         """A gang cannot start, so its queue may need a reservation. Returns if one was planned."""
         queue, now = pending.queue.name, self._cache.now
         known = self.reservations.by_queue.get(queue)
-        if known and not known.yields_to(blocked, pending.queue):
+        if known and not known.yields_to(self._cache, blocked):
             if now < self._stale[queue]:
                 self.requeue_at(queue, self._stale[queue])
                 return False
@@ -185,7 +185,7 @@ class Planner:
         return max(waited, self._retry_after.get(gang.uid, -math.inf))
 
     def _candidates(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
-        """The gangs to reserve for, best first: by priority, then by wait times size.
+        """The gangs to reserve for, best first: by usage, by priority, then by wait times size.
 
         Size counts because small gangs find gaps without a reservation, and large ones do not.
         """
@@ -201,12 +201,18 @@ class Planner:
             return -gang.priority, -need, gang.rank
 
         heads = (c.head for c in pending.classes() if not c.reason or c.reason.code.is_for_capacity)
+        queue, past_usage = pending.queue.name, self._cache.past_usage
         eligible = [
-            g for g in heads if not blocked.outranks(g) and self._eligible_at(pending, g) <= now
+            (past_usage.of(queue, g), g)
+            for g in heads
+            if not past_usage.outranks(queue, blocked, g) and self._eligible_at(pending, g) <= now
         ]
-        firsts = {g.namespace: g for g in sorted(eligible, key=lambda g: g.priority + g.boost)}
-        eligible.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
-        return eligible[:MOST_TRIES]
+        by_priority = sorted(eligible, key=lambda each: each[1].priority + each[1].boost)
+        firsts = {(used, g.namespace): g for used, g in by_priority}
+        ranked = sorted(
+            (used, firsts[used, g.namespace].outranks(g), order(g), g) for used, g in eligible
+        )
+        return [gang for *_, gang in ranked[:MOST_TRIES]]
 
     def _plan(self, pending: PendingQueue, gang: Gang) -> bool:
         """Bin packing can miss a fit, so a valid reservation is replaced only by a sooner one."""

@@ -8,7 +8,6 @@ from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.entitlement import are_ranked
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
 from muster.core.nomination import new_nodes
 from muster.core.nomination.node_assigner import is_free
@@ -64,9 +63,10 @@ class Reservation(Struct, frozen=True, eq=False):
         same_order = (self.at, self.precedence) == (other.at, other.precedence)
         return same_order and self.admission == other.admission
 
-    def yields_to(self, other: Gang, queue: Queue) -> bool:
+    def yields_to(self, cache: Cache, other: Gang) -> bool:
         """Whether another gang of its own queue comes first."""
-        return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
+        queue, order = self.nomination.queue, cache.past_usage
+        return (order.precedes if queue.strict else order.outranks)(queue.name, other, self.gang)
 
     def blocks(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the nomination may take reserved room, and its gang has no better right to it."""
@@ -74,7 +74,7 @@ class Reservation(Struct, frozen=True, eq=False):
         if not self._contends(cache, nomination):
             return False
         if ours is theirs:
-            return not self.yields_to(nomination.gang, nomination.queue)
+            return not self.yields_to(cache, nomination.gang)
         if are_ranked(ours, theirs) and self.nomination.entitlement != nomination.entitlement:
             return self.nomination.entitlement > nomination.entitlement
         if nomination.victims and not flavors.borrow_level:

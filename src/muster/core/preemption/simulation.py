@@ -71,6 +71,7 @@ class Simulation:
             admitted
             for admitted in self.cache.in_queue(quota.name)
             if _outranks(preemptor.gang, admitted.gang, policy)
+            and not (own and self._went_first_by_usage(admitted.gang))
             and (preemptor.for_nodes or not preemptor.contested.isdisjoint(admitted.usage))
             and self.may_take(admitted)
         )
@@ -91,6 +92,27 @@ class Simulation:
         )
 
     def in_order(self, workloads: Iterable[AdmittedWorkload]) -> list[AdmittedWorkload]:
+        """In a queue that admits by usage, the local queue that has used most gives way first.
+
+        Usage means nothing to other queues, so gangs trade only the positions that their queue has.
+        """
+        ordered, past_usage = self._by_priority(workloads), self.cache.past_usage
+        if not past_usage.scales:
+            return ordered
+        peers: dict[tuple[str, bool], list[AdmittedWorkload]] = {}
+        for each in ordered:
+            peers.setdefault((each.admission.queue, self.order(each)[0]), []).append(each)
+        for group in peers.values():
+            self._trade_positions(group, lambda w: -past_usage.of(w.admission.queue, w.gang))
+        return sorted(ordered, key=self.order)
+
+    def _trade_positions(
+        self, group: list[AdmittedWorkload], key: Callable[[AdmittedWorkload], float]
+    ) -> None:
+        uids = (each.gang.uid for each in sorted(group, key=key))
+        self._sort_keys.update(zip(uids, list(map(self.order, group)), strict=True))
+
+    def _by_priority(self, workloads: Iterable[AdmittedWorkload]) -> list[AdmittedWorkload]:
         """Sort by `order`, and then by boost among the positions that each namespace has.
 
         So a boost protects a gang only at the cost of others in its own namespace.
@@ -102,8 +124,7 @@ class Simulation:
         for each in ordered:
             peers.setdefault((each.gang.namespace, self.order(each)[:3]), []).append(each)
         for group in peers.values():
-            uids = (each.gang.uid for each in sorted(group, key=lambda each: each.gang.boost))
-            self._sort_keys.update(zip(uids, list(map(self.order, group)), strict=True))
+            self._trade_positions(group, lambda each: each.gang.boost)
         return sorted(ordered, key=self.order)
 
     def order(self, admitted: AdmittedWorkload) -> _SortKey:
@@ -149,6 +170,11 @@ class Simulation:
     def restart(self) -> None:
         while self.victims:
             self.charge(self.victims.pop().workload)
+
+    def _went_first_by_usage(self, other: Gang) -> bool:
+        """Being older gives no right to preempt a gang that is ahead for its lower usage."""
+        gang, queue, usage = self.preemptor.gang, self.preemptor.queue.name, self.cache.past_usage
+        return usage.of(queue, other) < usage.of(queue, gang) and not gang.outranks(other)
 
     def _may_reclaim(self, quota: QuotaNode) -> bool:
         reclaimable = self.cache.config.queues[quota.name].reclaimable

@@ -12,9 +12,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from sortedcontainers import SortedKeyList
+from sortedcontainers import SortedDict, SortedKeyList
 
+from muster.core.cache.past_usage import AccountKey, PastUsage
 from muster.core.model.gang import Gang, in_queue_order
+from muster.core.model.past_usage import in_usage_order
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.fit import Need
@@ -111,14 +113,52 @@ class _Heap:
 _Classes = SortedKeyList[EquivalenceClass, tuple[object, ...]]
 
 
+class _HeapByUsage:
+    """Likewise, but the first is of the local queue that has used least."""
+
+    def __init__(self, queue: str, past_usage: PastUsage) -> None:
+        self._queue = queue
+        self._past_usage = past_usage
+        self._heaps: dict[AccountKey, _Heap] = {}
+        self._firsts = SortedDict[tuple[float, object], EquivalenceClass]()
+        self._places: dict[AccountKey, tuple[float, object]] = {}  # each one's key in `_firsts`
+
+    def __iter__(self) -> Iterator[EquivalenceClass]:
+        return chain.from_iterable(self._heaps.values())
+
+    def first(self) -> EquivalenceClass | None:
+        return self._firsts.peekitem(0)[1] if self._firsts else None
+
+    def add(self, eq_class: EquivalenceClass) -> None:
+        key = self._past_usage.key_of(self._queue, eq_class.head)
+        self._heaps.setdefault(key, _Heap()).add(eq_class)
+        self.place(key)
+
+    def remove(self, eq_class: EquivalenceClass) -> None:
+        key = self._past_usage.key_of(self._queue, eq_class.head)
+        self._heaps[key].remove(eq_class)
+        self.place(key)
+
+    def place(self, key: AccountKey) -> None:
+        """Give a local queue its place, after its usage or its first class has changed."""
+        if key in self._places:
+            del self._firsts[self._places.pop(key)]
+        if key in self._heaps and (first := self._heaps[key].first()):
+            self._places[key] = self._past_usage.standing(key).usage, first.head.rank
+            self._firsts[self._places[key]] = first
+        else:
+            self._heaps.pop(key, None)
+
+
 class PendingQueue:
     """The equivalence classes that wait in one queue: the active in order, and the inadmissible."""
 
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Queue, past_usage: PastUsage) -> None:
         self.queue = queue
+        self._past_usage = past_usage
         # In a StrictFIFO queue: the head that did not fit when it was last tried, and why.
         self.blocked_head: tuple[Gang, WaitReason] | None = None
-        self._active = _Heap()
+        self._active = _HeapByUsage(queue.name, past_usage) if queue.by_usage else _Heap()
         self._inadmissible: dict[EquivalenceClass, None] = {}
 
     def first_active(self) -> EquivalenceClass | None:
@@ -132,13 +172,26 @@ class PendingQueue:
 
     def front(self, count: int) -> list[Gang]:
         """The first `count` gangs in queue order, whether they are active or inadmissible."""
-        by_namespace: dict[str, list[Iterable[Gang]]] = {}
+        if not self.queue.by_usage:
+            return list(islice(_in_order(self.classes()), count))
+        by_local_queue: dict[AccountKey, list[EquivalenceClass]] = {}
         for eq_class in self.classes():
-            by_namespace.setdefault(eq_class.head.namespace, []).append(eq_class.gangs)
-        merged = (
-            heapq.merge(*each, key=attrgetter("local_rank")) for each in by_namespace.values()
+            key = self._past_usage.key_of(self.queue.name, eq_class.head)
+            by_local_queue.setdefault(key, []).append(eq_class)
+        lines = (
+            (self._past_usage.standing(key), _in_order(classes))
+            for key, classes in by_local_queue.items()
         )
-        return list(islice(in_queue_order(merged), count))
+        return list(islice(in_usage_order(lines), count))
+
+    def reorder(self, only: AccountKey | None = None) -> None:
+        """The past usage of all local queues, or of one, has changed."""
+        if only and isinstance(self._active, _HeapByUsage):
+            self._active.place(only)
+        else:
+            active, self._active = self._active, _HeapByUsage(self.queue.name, self._past_usage)
+            for eq_class in active:
+                self._active.add(eq_class)
 
     def add(self, eq_class: EquivalenceClass, *, inadmissible: bool = False) -> None:
         if inadmissible:
@@ -162,3 +215,11 @@ class PendingQueue:
             if eq_class in self._inadmissible:
                 del self._inadmissible[eq_class]
                 self._active.add(eq_class)
+
+
+def _in_order(classes: Iterable[EquivalenceClass]) -> Iterator[Gang]:
+    by_namespace: dict[str, list[Iterable[Gang]]] = {}
+    for eq_class in classes:
+        by_namespace.setdefault(eq_class.head.namespace, []).append(eq_class.gangs)
+    merged = (heapq.merge(*each, key=attrgetter("local_rank")) for each in by_namespace.values())
+    return in_queue_order(merged)

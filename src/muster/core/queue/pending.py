@@ -11,6 +11,7 @@ from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import ANY_DEFAULT, DEFAULT, Queue, QueueConfig, StopPolicy
+from muster.core.model.resources import Usage
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.nomination import Blockers
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
@@ -49,7 +50,8 @@ class PendingQueues:
         kept = {name: pending for name, pending in self.by_name.items() if name not in changed}
         queues, unchanged = self._cache.config.queues, set(kept.values())
         self.by_name = {
-            name: kept.get(name) or PendingQueue(queue) for name, queue in queues.items()
+            name: kept.get(name) or PendingQueue(queue, self._cache.past_usage)
+            for name, queue in queues.items()
         }
         roots = {self._root(name) for name in kept}
         self._dirty = {pending: None for pending in self._dirty if pending in unchanged}
@@ -69,6 +71,7 @@ class PendingQueues:
         for eq_class in self._classes.values():
             if eq_class.pending not in unchanged:
                 self._route(eq_class)
+        self.on_past_usage_changed()
 
     @property
     def is_dirty(self) -> bool:
@@ -83,6 +86,19 @@ class PendingQueues:
         """A queue uses more than it did, so a preemptor in its tree may have new candidates."""
         if queue in self.by_name:
             self._filled[self._root(queue)] = None
+
+    def on_past_usage_changed(self) -> None:
+        """In each queue that goes by it, another gang may now be first, or pass a reservation."""
+        for queue in self._cache.past_usage.scales:
+            self.by_name[queue].reorder()
+            self.on_usage_decreased(queue)
+
+    def add_entry_penalty(self, queue: str, gang: Gang, usage: Usage) -> None:
+        past_usage = self._cache.past_usage
+        if queue in past_usage.scales:
+            past_usage.add_entry_penalty(queue, gang, usage)
+            self.by_name[queue].reorder(past_usage.key_of(queue, gang))
+            self.on_usage_decreased(queue)
 
     def note_blockers(self, eq_class: EquivalenceClass, blockers: Blockers) -> None:
         """Record what the head has just run into, in place of what it ran into before."""

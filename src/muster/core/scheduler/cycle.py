@@ -156,8 +156,9 @@ class Cycle:
     def _behind_a_preemptor(self, pending: PendingQueue, gang: Gang) -> bool:
         """In a StrictFIFO queue, no gang passes a preemptor that waits for its victims."""
         preemptors = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
+        queue, precedes = pending.queue.name, self._cache.past_usage.precedes
         return pending.queue.strict and any(
-            admitted.admission.queue == pending.queue.name and admitted.gang.precedes(gang)
+            admitted.admission.queue == queue and precedes(queue, admitted.gang, gang)
             for admitted in preemptors
         )
 
@@ -165,6 +166,9 @@ class Cycle:
         self._planner.release(nomination.gang.uid)
         self._queues.remove(nomination.gang.uid)
         self._queues.on_usage_increased(nomination.quota.name)
+        self._queues.add_entry_penalty(
+            nomination.quota.name, nomination.gang, nomination.flavors.usage
+        )
         with attributed_to(nomination.gang):
             self._assumed.assume(nomination, self._cache.now)
         if nomination.victims:

@@ -149,7 +149,8 @@ class Scheduler:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
         retry_at = self._resizer.refused_nodes.due_at()
-        return min(self.planner.due_at(), *expiries, self.cache.scale_ups.due_at, retry_at)
+        timers = self.planner.due_at(), self.cache.past_usage.due_at(), self.cache.scale_ups.due_at
+        return min(*timers, *expiries, retry_at)
 
     def take_reason_changes(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""
@@ -166,6 +167,9 @@ class Scheduler:
         cluster.sync()
         cluster.nodes.search_budgets.clear()
         self.cache.advance(now)
+        if now >= self.cache.past_usage.due_at():
+            self.cache.sample_usage()
+            self.pending.on_past_usage_changed()
         self.planner.requeue_due(now)
         scale_up.review(self.cache, self.pending, self._assumed)
         self._resizer.repair()
