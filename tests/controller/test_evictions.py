@@ -243,3 +243,31 @@ async def test_an_index_that_has_failed_for_good_is_neither_awaited_nor_charged(
     await kubelets.exit((await kubelets.running("sweep", 3))[0], code=1)
     await kubectl.usage("team", {"any/cpu": "2"})
     await kubectl.workload("sweep", lambda w: (condition(w, "PodsReady") or "-")[0] == "True")
+
+
+async def test_a_job_moves_to_a_flavor_that_its_queue_prefers(muster, kubectl, kubelets):
+    def flavor_of(stored):
+        (assignment,) = dig(stored, "status.admission.podSetAssignments") or [{}]
+        return assignment.get("flavors", {}).get("cpu")
+
+    def team(last):
+        migration = {"constraints": {"lastAcceptableFlavorName": last}}
+        return cluster_queue(
+            resourceGroups=[group(reserved={"cpu": 1}, spot={"cpu": 1})],
+            concurrentAdmissionPolicy={"migration": migration},
+        )
+
+    await kubectl.apply(flavor("reserved"), flavor("spot"), team("reserve"), local_queue())
+    await kubectl.create(job("first"))
+    waiting = await kubectl.waits("first", "QueueInactive")
+    assert "is reserve, which is not a flavor" in dig(waiting, "status.muster.reason")
+    await kubectl.apply(team("reserved"))
+    await kubelets.running("first")
+    await kubectl.create(job("mover"))
+    await kubelets.running("mover")
+    await kubelets.finish("first")
+    moved = await kubectl.workload("mover", lambda stored: flavor_of(stored) == "reserved")
+    (eviction,) = dig(moved, "status.schedulingStats.evictions")
+    assert (eviction["reason"], eviction["count"]) == ("FlavorMigration", 1)
+    await kubelets.finish("mover")
+    await kubectl.until("Job", "mover", lambda stored: dig(stored, "status.succeeded"))

@@ -217,6 +217,28 @@ spec:
                 - rule: self.?reclaimWithinCohort.orValue('Never') != 'Never' || self.?borrowWithinCohort.policy.orValue('Never') == 'Never'
                   message: borrowWithinCohort needs a reclaimWithinCohort other than Never
                 default: {}
+              concurrentAdmissionPolicy:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  migration:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - RetainFirstAdmission
+                        - TryPreferredFlavors
+                        default: TryPreferredFlavors
+                      constraints:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          lastAcceptableFlavorName:
+                            type: string
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
               stopPolicy:
                 type: string
                 enum:
@@ -591,6 +613,28 @@ spec:
                 - rule: self.?reclaimWithinCohort.orValue('Never') != 'Never' || self.?borrowWithinCohort.policy.orValue('Never') == 'Never'
                   message: borrowWithinCohort needs a reclaimWithinCohort other than Never
                 default: {}
+              concurrentAdmissionPolicy:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  migration:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - RetainFirstAdmission
+                        - TryPreferredFlavors
+                        default: TryPreferredFlavors
+                      constraints:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          lastAcceptableFlavorName:
+                            type: string
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
               stopPolicy:
                 type: string
                 enum:

@@ -23,6 +23,7 @@ CONDITION_REASONS = {
     EvictionReason.NODE_LOST: "NodeFailures",
     EvictionReason.REFUSED: "PodsRefused",
     EvictionReason.NO_NEW_NODES: "NoNewNodes",
+    EvictionReason.BETTER_FLAVOR: "FlavorMigration",
     EvictionReason.OTHER: "Evicted",
 }
 EVICTION_REASONS = {text: reason for reason, text in CONDITION_REASONS.items()}

@@ -85,6 +85,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
         quotas, weight = _quotas(spec.resource_groups), _weight(spec.fair_sharing)
         _require_lendable(quotas)
         timing = read_timing(queue.metadata.annotations, timing)
+        migrate_to = _migrate_to(spec)
     except BadField as error:
         inactive = InactiveReason("Invalid", str(error))
         return core.Queue(name, parent, stop=stop, inactive_reason=inactive)
@@ -116,6 +117,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
         inactive_reason=_inactive_reason(queue),
         timing=timing,
         by_usage=scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing",
+        migrate_to=migrate_to,
     )
 
 
@@ -128,6 +130,25 @@ def _inactive_reason(queue: kueue.ClusterQueue) -> InactiveReason | None:
         text = f"it needs admission checks, which muster does not run; remove its spec.{field}"
         return InactiveReason("AdmissionCheckInactive", text)
     return None
+
+
+def _migrate_to(spec: kueue.ClusterQueueSpec) -> tuple[str, ...]:
+    policy, where = spec.concurrent_admission_policy, "spec.concurrentAdmissionPolicy"
+    if policy is None or policy.migration.mode != "TryPreferredFlavors":
+        return ()
+    if len(spec.resource_groups) != 1:
+        raise BadField(
+            f"{where} needs exactly one of spec.resourceGroups; merge them, or remove it"
+        )
+    order = tuple(flavor.name for flavor in spec.resource_groups[0].flavors)
+    if not (last := policy.migration.constraints.last_acceptable_flavor_name):
+        return order
+    if last not in order:
+        raise BadField(
+            f"{where}.migration.constraints.lastAcceptableFlavorName is {last}, which is not a"
+            f" flavor of the queue; write one of {', '.join(order)}"
+        )
+    return order[: order.index(last) + 1]
 
 
 def _require_lendable(quotas: dict[FlavorResource, core.Quota]) -> None:

@@ -120,6 +120,19 @@ class AdmissionScope(Model):
     admission_mode: Literal["UsageBasedAdmissionFairSharing", "NoAdmissionFairSharing"]
 
 
+class MigrationConstraints(Model):
+    last_acceptable_flavor_name: Name = ""
+
+
+class Migration(Model):
+    mode: Literal["TryPreferredFlavors", "RetainFirstAdmission"] = "TryPreferredFlavors"
+    constraints: MigrationConstraints = field(default_factory=MigrationConstraints)
+
+
+class ConcurrentAdmissionPolicy(Model):
+    migration: Migration = field(default_factory=Migration)
+
+
 class ClusterQueueSpec(Model):
     RULES = (
         _limits_need(
@@ -141,6 +154,7 @@ class ClusterQueueSpec(Model):
         default_factory=FlavorFungibility
     )
     preemption: Annotated[Preemption, schema(default={})] = field(default_factory=Preemption)
+    concurrent_admission_policy: ConcurrentAdmissionPolicy | None = None
     stop_policy: StopPolicy = "None"
     fair_sharing: FairSharing = field(default_factory=FairSharing)
     admission_scope: AdmissionScope | None = None

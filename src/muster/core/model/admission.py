@@ -124,6 +124,7 @@ class EvictionReason(Enum):
     NODE_LOST = "a node that it was given is gone, or no longer suits it"
     REFUSED = "it could not be started whole"
     NO_NEW_NODES = "it got no new nodes"
+    BETTER_FLAVOR = "it moves to a flavor that its queue prefers"
     OTHER = "another controller evicted it"
 
 

@@ -18,7 +18,7 @@ class Cause(StrEnum):
     LOST_NODE = "LostNode"  # or one of its pods was drained or deleted
     CANCELLED = "Cancelled"
     DEPENDENCY_FAILED = "DependencyFailed"
-    RESTARTED = "Restarted"  # it was edited, or a command asked for that
+    RESTARTED = "Restarted"  # it was edited or moved to a better flavor, or a command asked
     EVICTED = "Evicted"  # its queue was drained, or another controller took its admission
     FAILED = "Failed"  # in some other way, which its reason tells
     UNKNOWN = "Unknown"  # the cluster no longer says
@@ -38,6 +38,7 @@ _OF_EVICTIONS = dict.fromkeys(PREEMPTIONS, Cause.PREEMPTED) | {
     EvictionReason.OUT_OF_TIME: Cause.TIMED_OUT,
     EvictionReason.REQUEUED: Cause.TIMED_OUT,
     EvictionReason.CHANGED: Cause.RESTARTED,
+    EvictionReason.BETTER_FLAVOR: Cause.RESTARTED,
     EvictionReason.NODE_LOST: Cause.LOST_NODE,
 }
 

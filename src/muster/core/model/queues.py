@@ -157,6 +157,8 @@ class Queue(Struct, frozen=True):
     granted: bool = True  # False if muster created the queue, and no admin has given it a share
     kind: QueueKind = CLUSTER_QUEUE
     by_usage: bool = False  # the local queue that has used least goes first
+    # The first few flavors of its only resource group, to which running gangs move when they can.
+    migrate_to: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:

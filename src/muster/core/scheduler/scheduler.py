@@ -19,6 +19,7 @@ from muster.core.queue.pending import PendingQueues, route
 from muster.core.scheduler import scale_up
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
+from muster.core.scheduler.flavor_migration import FlavorMigrator
 from muster.core.scheduler.resize import Resizer
 from muster.core.workload.info import Readiness, WorkloadInfo
 
@@ -33,6 +34,9 @@ class Scheduler:
         self._go_first: dict[str, None] = {}
         self.planner = Planner(self.cache, self.pending)
         self._resizer = Resizer(self.cache, self.pending, self._assumed, self.planner.reservations)
+        self._migrator = FlavorMigrator(
+            self.cache, self.pending, self._assumed, self.planner.reservations
+        )
 
     def configure(self, config: QueueConfig) -> None:
         if config == self.cache.config:
@@ -52,6 +56,7 @@ class Scheduler:
                 self.pending.add(gang)
                 self._go_first[uid] = None
         self._resizer.growth_due = True
+        self._migrator.configure()
         stops = {each.stop for each in config.queues.values()}
         stops |= {each.stop for each in config.local_queues.values()}
         evictable = self.cache.workloads if StopPolicy.DRAIN in stops else self._assumed.evictions
@@ -61,6 +66,7 @@ class Scheduler:
         """Take in all Workloads, at the start of a leader session."""
         for info in infos:
             self.upsert(info)
+            self._migrator.load(info)
             if info.start_estimate.reserved and info.is_queued:
                 self.planner.previously_reserved.add(info.gang.uid)
             if info.evicted in PREEMPTIONS and not info.finished:
@@ -148,7 +154,7 @@ class Scheduler:
         if self.pending.is_dirty or self.cache.cluster.freed or self.cache.scale_ups.changed:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
-        retry_at = self._resizer.refused_nodes.due_at()
+        retry_at = min(self._resizer.refused_nodes.due_at(), self._migrator.due_at())
         timers = self.planner.due_at(), self.cache.past_usage.due_at(), self.cache.scale_ups.due_at
         return min(*timers, *expiries, retry_at)
 
@@ -174,6 +180,7 @@ class Scheduler:
         scale_up.review(self.cache, self.pending, self._assumed)
         self._resizer.repair()
         self._complete_preemptions(now)
+        self._go_first |= dict.fromkeys(self._migrator.review())
         self.planner.review_nodes(cluster.freed.altered)
         if cluster.freed:
             # A guarantee is counted over all nodes, so room on one may free up any other.
@@ -186,6 +193,8 @@ class Scheduler:
         cycle.run(effort)
         self.tried = cycle.tried
         if not self.pending.is_dirty:
+            freed = self._resizer.growth_due or self.planner.reservations.changed
+            self._migrator.migrate(freed=freed)
             self._resizer.grow()
         changed, self._assumed.changed = self._assumed.changed, {}
         return list(changed)
