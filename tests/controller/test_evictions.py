@@ -259,8 +259,7 @@ async def test_a_job_moves_to_a_flavor_that_its_queue_prefers(muster, kubectl, k
 
     await kubectl.apply(flavor("reserved"), flavor("spot"), team("reserve"), local_queue())
     await kubectl.create(job("first"))
-    waiting = await kubectl.waits("first", "QueueInactive")
-    assert "is reserve, which is not a flavor" in dig(waiting, "status.muster.reason")
+    assert "is reserve, which is not a flavor" in await kubectl.waits("first", "QueueInactive")
     await kubectl.apply(team("reserved"))
     await kubelets.running("first")
     await kubectl.create(job("mover"))

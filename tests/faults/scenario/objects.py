@@ -79,6 +79,7 @@ def cluster_queue(chance, name, flavors, size):
             "reclaimWithinCohort": chance.choice(("Never", "LowerPriority", "Any")),
         },
         **({"cohortName": cohort} if cohort else {}),
+        **({"concurrentAdmissionPolicy": {"migration": {}}} if cohort != "all" else {}),
     )
 
 
