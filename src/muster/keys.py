@@ -48,6 +48,19 @@ PRIORITY = _define(
     "Its priority class, which may be a WorkloadPriorityClass or else a PriorityClass.",
     by="user",
 )
+WITHIN = _define(
+    "within",
+    "a job",
+    "A level of the topology, such as `rack`. The job waits until all its pods fit in one domain of"
+    " that level.",
+    by="user",
+)
+PREFER_WITHIN = _define(
+    "prefer-within",
+    "a job",
+    "The same, but a job that fits in no one domain starts in as few as will hold it.",
+    by="user",
+)
 GPU_FLAVOR = _define(
     "gpu-flavor",
     "a job's pod template",
@@ -402,6 +415,9 @@ KEPT_FROM = _define(
     "label",
 )
 LOCAL = _define("local", "a Node", "`true` on the nodes of a local cluster.", "label")
+RACK = _define(
+    "rack", "a Node", "On a local cluster, its pretend rack. Each has two nodes.", "label"
+)
 FITTED_QUOTA = _define(
     "fitted-quota",
     "a local cluster's ClusterQueue",

@@ -127,7 +127,7 @@ def cron_job(inner, **labels):
         (pytorch_job() | {"spec": None}, "error", "spec is missing", ""),
         (pytorch_job() | {"kind": "PytorchJob"}, "error", "write PyTorchJob", "kind"),
         (command("Explode", "a"), "error", "write one of", "action"),
-        (pod_group("a", networkTopology={}), "warning", "not act", "networkTopology"),
+        (pod_group("a", minMembers=2), "warning", "not act", "minMembers"),
         (member("a", 0, 2), "warning", "only 1 of the 2 pods", "total-count"),
         (unlabelled({manifests.GPU: 1}), "error", "'1h'", "max-exec"),
         (unlabelled({"cpu": 1}), "warning", "names no queue", "max-exec"),

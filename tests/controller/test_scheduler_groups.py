@@ -114,7 +114,7 @@ async def test_the_pod_group_may_come_first_or_last_and_sets_the_priority(
     await kubectl.create(pod_group("late", minMember=2))
     await kubelets.running("late", 2)
 
-    spec = {"minMember": 2, "minTaskMember": {"ps": 1}, "networkTopology": {"mode": "soft"}}
+    spec = {"minMember": 2, "minTaskMember": {"ps": 1}, "minMembers": 2}
     await kubectl.create(pod_group("early", priorityClassName=kubectl.namespace, **spec))
     await has_status(kubectl, "early", phase="Inqueue")
     await kubectl.create(*(volcano_pod(f"early-{n}", "early", task="worker") for n in range(2)))
@@ -124,7 +124,7 @@ async def test_the_pod_group_may_come_first_or_last_and_sets_the_priority(
     await kubelets.gone("late")
     await until(lambda: names(_running(kubelets, "early")) == ["early-0", "early-ps"])
     await kubectl.usage("team", {"any/cpu": "2"})
-    assert "spec.networkTopology" in (await kubectl.event("FieldsIgnored"))["message"]
+    assert "spec.minMembers" in (await kubectl.event("FieldsIgnored"))["message"]
 
     await kubectl.create(*(volcano_pod(f"again-{n}", "late") for n in range(2)))
     await kubectl.delete("PodGroup", "early")  # which stops no pod

@@ -158,11 +158,15 @@ async def test_fields_without_effect_are_named(kubectl, muster, kubelets):
     job = vcjob(
         "train",
         task(topologyPolicy="restricted"),
-        networkTopology={"mode": "hard"},
+        networkTopology={"tier": 1},
         plugins={"svc": ["--colour=red"]},
     )
     await kubectl.create(*queue(), job)
     warning = (await kubectl.event("FieldsIgnored"))["message"]
-    for field in ("spec.tasks[0].topologyPolicy", "spec.networkTopology", "spec.plugins.svc[0]"):
+    for field in (
+        "spec.tasks[0].topologyPolicy",
+        "spec.networkTopology.tier",
+        "spec.plugins.svc[0]",
+    ):
         assert field in warning
     await kubelets.running("train")

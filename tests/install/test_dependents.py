@@ -78,9 +78,9 @@ async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl,
 
     beside_volcano = await refusal(client, [VOLCANO])
     assert {"Topology default/racks", "MXJob default/mx"} < beside_volcano
-    assert not {"HyperNode default/rack", "Pod default/for-volcano"} & beside_volcano
+    assert not {"Numatopology default/numa", "Pod default/for-volcano"} & beside_volcano
     kinds = {each.split()[0] for each in expected}
-    assert await refusal(client, abandon=kinds - {"HyperNode"}) == {"HyperNode default/rack"}
+    assert await refusal(client, abandon=kinds - {"Numatopology"}) == {"Numatopology default/numa"}
 
     target = Target(kubeconfig=plane.kubeconfig)
     await kueues_settings_are_carried_over(client, target, kinds)

@@ -41,7 +41,7 @@ def custom(api_version, kind, name, labels=None, **spec):
 
 
 FOUND = [
-    custom("topology.volcano.sh/v1alpha1", "HyperNode", "rack"),
+    custom("nodeinfo.volcano.sh/v1alpha1", "Numatopology", "numa"),
     custom(f"{KUEUE}/v1beta2", "Topology", "racks"),
     custom("kubeflow.org/v1", "MXJob", "mx"),
     apps("DaemonSet", "labelled", QUEUED),

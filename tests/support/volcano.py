@@ -85,3 +85,31 @@ def job_flow(name, steps, **spec):
     flows = [{"name": step, "dependsOn": {"targets": list(after)}} for step, after in steps.items()]
     labels = {manifests.QUEUE: "team"}
     return manifests.manifest(FLOW, "JobFlow", name, labels=labels, spec={"flows": flows} | spec)
+
+
+def hyper_node(name, tier, *members, **spec):
+    """A member is a node's name, or what `child`, `matching` or `labelled` gives."""
+    listed = [_member(exactMatch={"name": m}) if isinstance(m, str) else m for m in members]
+    spec = {"tier": tier, "members": listed, **spec}
+    return manifests.manifest("topology.volcano.sh/v1alpha1", "HyperNode", name, spec=spec)
+
+
+def child(name):
+    return _member("HyperNode", exactMatch={"name": name})
+
+
+def matching(pattern, kind="Node"):
+    return _member(kind, regexMatch={"pattern": pattern})
+
+
+def labelled(*expressions, **labels):
+    return _member(labelMatch={"matchLabels": labels, "matchExpressions": list(expressions)})
+
+
+def _member(kind="Node", **selector):
+    return {"type": kind, "selector": selector}
+
+
+def hard(tier):
+    field = "highestTierName" if isinstance(tier, str) else "highestTierAllowed"
+    return {"mode": "hard", field: tier}

@@ -103,7 +103,27 @@ spec:
                   volcano:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    properties: {}
+                    properties:
+                      networkTopology:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                            - hard
+                            - soft
+                            default: hard
+                          highestTierAllowed:
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                          highestTierName:
+                            type: string
+                            maxLength: 253
+                        x-kubernetes-validations:
+                        - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                          message: give highestTierAllowed or highestTierName, and not both
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -217,7 +237,27 @@ spec:
                   volcano:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    properties: {}
+                    properties:
+                      networkTopology:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                            - hard
+                            - soft
+                            default: hard
+                          highestTierAllowed:
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                          highestTierName:
+                            type: string
+                            maxLength: 253
+                        x-kubernetes-validations:
+                        - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                          message: give highestTierAllowed or highestTierName, and not both
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -546,6 +546,26 @@ spec:
                           type: integer
                           minimum: 0
                           maximum: 2147483647
+                        networkTopology:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                              - hard
+                              - soft
+                              default: hard
+                            highestTierAllowed:
+                              type: integer
+                              minimum: 0
+                              maximum: 2147483647
+                            highestTierName:
+                              type: string
+                              maxLength: 253
+                          x-kubernetes-validations:
+                          - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                            message: give highestTierAllowed or highestTierName, and not both
                       required:
                       - totalPartitions
                       - partitionSize
@@ -586,6 +606,26 @@ spec:
                 maximum: 2147483647
               runningEstimate:
                 type: string
+              networkTopology:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  mode:
+                    type: string
+                    enum:
+                    - hard
+                    - soft
+                    default: hard
+                  highestTierAllowed:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                  highestTierName:
+                    type: string
+                    maxLength: 253
+                x-kubernetes-validations:
+                - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                  message: give highestTierAllowed or highestTierName, and not both
               policies:
                 type: array
                 items:

@@ -49,6 +49,99 @@ spec:
                 default: default
               priorityClassName:
                 type: string
+              networkTopology:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  mode:
+                    type: string
+                    enum:
+                    - hard
+                    - soft
+                    default: hard
+                  highestTierAllowed:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                  highestTierName:
+                    type: string
+                    maxLength: 253
+                x-kubernetes-validations:
+                - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                  message: give highestTierAllowed or highestTierName, and not both
+              subGroupPolicy:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    subGroupSize:
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
+                      default: 1
+                    minSubGroups:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    labelSelector:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                enum:
+                                - DoesNotExist
+                                - Exists
+                                - Gt
+                                - In
+                                - Lt
+                                - NotIn
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - key
+                            - operator
+                    matchLabelKeys:
+                      type: array
+                      items:
+                        type: string
+                    networkTopology:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        mode:
+                          type: string
+                          enum:
+                          - hard
+                          - soft
+                          default: hard
+                        highestTierAllowed:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        highestTierName:
+                          type: string
+                          maxLength: 253
+                      x-kubernetes-validations:
+                      - rule: '!has(self.highestTierAllowed) || self.?highestTierName.orValue('''') == '''''
+                        message: give highestTierAllowed or highestTierName, and not both
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

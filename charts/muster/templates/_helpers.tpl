@@ -75,6 +75,7 @@
         "queues.scheduling.volcano.sh",
         "commands.bus.volcano.sh",
         "podgroups.scheduling.volcano.sh",
+        "hypernodes.topology.volcano.sh",
         "cronjobs.batch.volcano.sh",
         "jobflows.flow.volcano.sh",
         "jobtemplates.flow.volcano.sh"

@@ -58,6 +58,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - topology.volcano.sh
+  resources:
+  - hypernodes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - flow.volcano.sh
   resources:
   - jobflows
@@ -355,6 +363,12 @@ rules:
   - scheduling.volcano.sh
   resources:
   - queues/status
+  verbs:
+  - patch
+- apiGroups:
+  - topology.volcano.sh
+  resources:
+  - hypernodes/status
   verbs:
   - patch
 - apiGroups:
@@ -735,6 +749,19 @@ rules:
   - bus.volcano.sh
   resources:
   - commands
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - topology.volcano.sh
+  resources:
+  - hypernodes
   verbs:
   - get
   - list
@@ -1409,6 +1436,14 @@ rules:
   - scheduling.volcano.sh
   resources:
   - queues
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - topology.volcano.sh
+  resources:
+  - hypernodes
   verbs:
   - get
   - list

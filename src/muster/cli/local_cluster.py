@@ -14,8 +14,10 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import conditional
 from muster.api.kueue.constants import DEFAULT_QUEUE as DEFAULT
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
+from muster.api.kueue.topology import Topology
 from muster.cli.objects import by_name, objects
 from muster.cli.terminal import counted, say, warn
+from muster.core.model.constraints import HOSTNAME
 from muster.core.model.gpus import GPU
 from muster.core.model.resources import format_quantity, total
 from muster.install import apply as install_apply
@@ -93,6 +95,9 @@ async def _prepare(tell: Callable[[str], None], client: Client) -> None:
     groups = fitting_quota(await client.list(NODES, Json))
     fitted = {"annotations": {keys.FITTED_QUOTA: msgspec.json.encode(groups).decode()}}
     await _create(client, ResourceFlavor, {})
+    # No flavor names it, so only the jobs that ask for a level are placed by it.
+    levels = [{"nodeLabel": keys.RACK}, {"nodeLabel": HOSTNAME}]
+    await _create(client, Topology, {"levels": levels}, {"name": "local"})
     await _create(client, ClusterQueue, {"namespaceSelector": {}, "resourceGroups": groups}, fitted)
     await _create(client, LocalQueue, {"clusterQueue": DEFAULT})
     await _allow_other_queues(client)

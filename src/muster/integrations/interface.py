@@ -1,7 +1,7 @@
 """The interface that every kind of job implements, like `GenericJob` in Kueue."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar, NamedTuple, Self
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import PodSet
+from muster.api.network_topology import NetworkTopology, read_network_topology
 from muster.api.podspec.slips import slips_in
 from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
@@ -35,6 +36,13 @@ class Reference(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind.KIND} {self.name}"
+
+
+class Partitions(NamedTuple):
+    """Each run of `size` ranks of a role has a network topology of its own."""
+
+    size: int
+    network_topology: NetworkTopology
 
 
 class GenericJob(Object):
@@ -219,6 +227,18 @@ class GenericJob(Object):
     def pod_sets(self) -> tuple[PodSet, ...]:
         """The pods that it needs, without any change made by `start`. May raise `BadField`."""
         raise NotImplementedError
+
+    def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
+        """What it asks of Volcano's HyperNodes for all its pods. May raise `BadField`."""
+        metas = (self.metadata, *(each.template.metadata for each in pod_sets))
+        asked = set(filter(None, map(read_network_topology, metas)))
+        if len(asked) > 1:
+            raise BadField("its volcano.sh/network-topology annotations differ; make them alike")
+        return next(iter(asked), None)
+
+    def partitions(self) -> Mapping[str, Partitions]:
+        """By role."""
+        return {}
 
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
         """The labels in which the pods of a role differ. May raise `BadField`."""

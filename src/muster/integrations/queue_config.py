@@ -1,6 +1,6 @@
 """Reading the queues, cohorts and flavors of Kueue's and Volcano's APIs into one queue config."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -11,10 +11,13 @@ from muster.api.kueue import grants
 from muster.api.kueue import queue_reader as kueue
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.topology import Topology
+from muster.core.model import topology as core
 from muster.core.model.queues import QueueConfig, Timing
 from muster.core.model.resources import total
 from muster.integrations.volcano import queue_tree
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
+from muster.integrations.volcano.topology.tiers import read_tiers
 
 QUEUE_CONFIG_KINDS = (
     ResourceFlavor,
@@ -23,6 +26,7 @@ QUEUE_CONFIG_KINDS = (
     ClusterQueue,
     LocalQueue,
     Queue,
+    HyperNode,
     Namespace,
     Node,
 )
@@ -33,6 +37,7 @@ def read_queue_config(
 ) -> QueueConfig:
     """`settings` has the fields that no object sets, and `timing` is the default for queues."""
     topologies: dict[str, Topology] = {}
+    hyper_nodes: list[Object] = []
     flavors, cohorts, queues = {}, {}, {}
     local_queues, volcano_queues, namespaces, allocatable = [], [], [], []
     for each in stored:
@@ -50,6 +55,8 @@ def read_queue_config(
                 local_queues.append(each)
             case Queue():
                 volcano_queues.append(each)
+            case HyperNode():
+                hyper_nodes.append(each)
             case Namespace():
                 namespaces.append(each)
             case Node():  # even if cordoned or down, since the jobs on it are still charged
@@ -57,7 +64,7 @@ def read_queue_config(
     config = replace(
         settings,
         flavors={name: kueue.read_flavor(each, topologies) for name, each in flavors.items()},
-        topologies={name: each.read() for name, each in topologies.items() if not each.unreadable},
+        topologies=read_topologies([*topologies.values(), *hyper_nodes]),
         cohorts=cohorts,
         queues=queues,
         local_queues={
@@ -68,3 +75,10 @@ def read_queue_config(
     )
     config = queue_tree.to_quota_tree(config, volcano_queues, total(allocatable), timing)
     return grants.confine(config, local_queues, namespaces)
+
+
+def read_topologies(stored: Collection[Object]) -> dict[str, core.Topology]:
+    """Kueue's in the order of their names, and then that of the HyperNodes, which may be empty."""
+    kueues = {t.metadata.name: t for t in stored if isinstance(t, Topology) and not t.unreadable}
+    tiers = read_tiers([each for each in stored if isinstance(each, HyperNode)])
+    return {**{name: kueues[name].read() for name in sorted(kueues)}, tiers.name: tiers}

@@ -10,6 +10,7 @@ from muster.local.errors import LocalClusterError
 
 DEFAULT_NODES = 2
 MOST = 256
+NODES_IN_A_RACK = 2
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def assign_devices(shape: Shape, gpus: Gpus) -> dict[str, list[str]]:
         each, extra = shape.gpus_per_node, 0
     devices = chain(gpus.usable, map(str, count(gpus.installed)))
     return {f"local-{n + 1}": list(islice(devices, each + (n < extra))) for n in range(nodes)}
+
+
+def rack_of(node: str) -> str:
+    """A pretend rack, so that topology can be tried. It follows from the name alone."""
+    return f"rack-{(int(node.removeprefix('local-')) - 1) // NODES_IN_A_RACK + 1}"
 
 
 def read_gpus(listing: str, visible: str | None) -> Gpus:

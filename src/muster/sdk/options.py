@@ -26,6 +26,8 @@ class Options(TypedDict, total=False):
     gpus: int | str | None
     cpu: float | str | None
     memory: str | None
+    within: str | None
+    prefer_within: str | None
     time: timedelta | str | None
     image: str | None
     workdir: _Path | None

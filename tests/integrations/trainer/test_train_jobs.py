@@ -222,7 +222,7 @@ def test_what_cannot_run_is_named(source, options, expected):
 
 def test_what_has_no_effect_is_named():
     source = runtime(ttlSecondsAfterFinished=5)
-    source["spec"]["podGroupPolicy"] = {"volcano": {"networkTopology": {"mode": "hard"}}}
+    source["spec"]["podGroupPolicy"] = {"coscheduling": {"scheduleTimeoutSeconds": 5}}
     queue = {"scheduling.volcano.sh/queue-name": "lab"}
     resized = {"containers": [{"name": "node", "resources": {}}]}
     patches = [patch(resized, labels={"team": "a"}, annotations=queue)]
@@ -230,7 +230,7 @@ def test_what_has_no_effect_is_named():
     job = read(source, spec={"runtimePatches": patches}, args=["update_trainjob_status(5)"])
 
     assert [each.split()[0].rpartition(".")[2] for each in job.ignored_fields()] == [
-        *("resources", "team", "networkTopology", "ttlSecondsAfterFinished", "its")
+        *("resources", "team", "scheduleTimeoutSeconds", "ttlSecondsAfterFinished", "its")
     ]
     assert "trainerStatus" in job.ignored_fields()[-1]
     assert (job.queue_name().endswith("lab"), job.policy().keep_for) == (True, None)

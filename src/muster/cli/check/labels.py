@@ -9,6 +9,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
+from muster.api.network_topology import MODE, TIER
 from muster.cli.check.findings import Diagnostic
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import INTEGRATIONS
@@ -23,6 +24,8 @@ _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     **dict.fromkeys(PASSED_ON, ("label", (GenericJob, JobFlow, JobTemplate))),
     kueue.GATED_BY: ("annotation", _JOBS),
     kueue.ELASTIC: ("annotation", (GenericJob,)),
+    keys.WITHIN: ("annotation", (GenericJob,)),
+    keys.PREFER_WITHIN: ("annotation", (GenericJob,)),
     keys.ESTIMATE: ("annotation", _JOBS),
     keys.LAST_CHECKPOINT: ("annotation", _JOBS),
     keys.RESERVE_AFTER: ("annotation", _QUEUES),
@@ -31,7 +34,7 @@ _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     **{key: ("annotation", (*each.jobs,)) for each in INTEGRATIONS for key in each.annotations},
 }
 _INCUMBENT_PREFIXES = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
-_FOR_VOLCANOS_PODS = (GROUP_NAME, MIN_MEMBER, VOLCANO_QUEUE_ANNOTATION)
+_FOR_VOLCANOS_PODS = (GROUP_NAME, MIN_MEMBER, VOLCANO_QUEUE_ANNOTATION, MODE, TIER)
 
 
 def misplaced(stored: Object) -> Iterator[Diagnostic]:

@@ -29,6 +29,7 @@ _NOTES = {
     **dict.fromkeys(("output", "error"), _IN_THE_LOG),
     "no-requeue": "; a job that is preempted starts again",
     "container-image": "; name the image with --image",
+    "switches": "; keep the job in one rack with --within LEVEL",
     "constraint": "; choose a flavor with --gpus FLAVOR:N",
 }
 # These describe the user's machine, and mean something else in a pod.

@@ -43,6 +43,7 @@ class Plan(NamedTuple):
     interactive: bool
     priority: str | None
     mounts: Sequence[spellings.Mount]
+    within: Mapping[str, str] = {}  # the annotation that names a level, if any
     env: Mapping[str, str] = {}
     payloads: Payloads = Payloads()
 
@@ -70,6 +71,7 @@ def plan(command: Sequence[str], flags: Flags, suffix: str, title: str = "") -> 
         flags.interactive,
         flags.priority,
         spellings.read_mounts(flags.volume or []),
+        _within(flags),
     )
 
 
@@ -77,6 +79,16 @@ def stem(command: Sequence[str]) -> str:
     """A job is named after its script if it has one, and else after its program."""
     script = next((word for word in command if re.fullmatch(r"\S+\.(py|sh|R|jl)", word)), None)
     return PurePosixPath(script or command[0]).stem
+
+
+def _within(flags: Flags) -> dict[str, str]:
+    given = {keys.WITHIN: flags.within, keys.PREFER_WITHIN: flags.prefer_within}
+    words = {key: word.strip() for key, word in given.items() if word is not None}
+    if len(words) > 1:
+        raise CommandError("--within requires what --prefer-within prefers; leave one out")
+    if not all(word and word.isprintable() for word in words.values()):
+        raise CommandError("--within and --prefer-within take a level; name one, such as rack")
+    return words
 
 
 def _requests(flags: Flags) -> dict[str, str]:
@@ -95,6 +107,7 @@ def job(plan: Plan, host: Host | None) -> Json:
     annotations = {
         keys.PORT: str(host.port if host else TORCH_PORT),
         keys.PRIORITY: plan.priority,
+        **plan.within,
         keys.UPLOADS: ",".join(each.name for each in plan.payloads.all()),
     }
     template: Json = {"spec": _pod(plan, host)}

@@ -27,6 +27,12 @@ class Flags(NamedTuple):
         str | None, _value("CORES", "CPUs for each process, as in 500m.  [default: 1]")
     ] = None
     memory: Annotated[str | None, _value("SIZE", "Memory for each process, as in 16GB.")] = None
+    within: Annotated[
+        str | None, _value("LEVEL", "Run all processes in one domain of a level, such as rack.")
+    ] = None
+    prefer_within: Annotated[
+        str | None, _value("LEVEL", "Like --within, but use several sooner than wait for one.")
+    ] = None
     time: Annotated[
         str | None, _value("TIME", "Its time limit, as in 90s, 2h or 1-12:00:00.", "--time")
     ] = None

@@ -10,18 +10,22 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queue_names import VOLCANO, kind_of
 from muster.api.kueue.queues import LocalQueue, WorkloadPriorityClass
+from muster.api.kueue.topology import Topology
 from muster.cli.errors import CommandError
 from muster.cli.objects import objects
 from muster.cli.submit.manifest import Item, Resolved
 from muster.core.model.gpus import is_gpu
+from muster.core.model.level_words import why_unknown
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.reasons import no_gpu_flavor, no_local_queue
+from muster.integrations.queue_config import read_topologies
 from muster.integrations.volcano.job import job as volcano
 from muster.integrations.volcano.names import ROOT_QUEUE, bare_name, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.integrations.workload.priority import no_such_class
 from muster.kube.client import Client
-from muster.kube.errors import Forbidden, MissingCrds, NotFound
+from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import NAMESPACES, Key, resource_of
 
 
@@ -73,6 +77,17 @@ async def check_priority(client: Client, name: str | None) -> None:
             known |= {each.metadata.name for each in await client.list(resource_of(kind), Object)}
         if name not in known:
             raise no_such_class(name, known)
+
+
+async def check_level(client: Client, word: str) -> None:
+    """A tenant may not list the topologies, and then the controller will say."""
+    with contextlib.suppress(Forbidden):
+        known: list[Object] = []
+        for kind in (Topology, HyperNode):
+            with contextlib.suppress(MissingCrds, UnmanagedKind):
+                known += await objects(client, kind)
+        if problem := why_unknown(word, read_topologies(known).values()):
+            raise CommandError(problem)
 
 
 def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:

@@ -15,7 +15,7 @@ from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, Resolved
 from muster.cli.submit.report import QUIET, Report
 from muster.cli.submit.request import Prepared, Request, prepare
-from muster.cli.submit.routing import check_flavor, check_priority
+from muster.cli.submit.routing import check_flavor, check_level, check_priority
 from muster.cli.submit.security import PodSecurity
 from muster.cli.submit.sweeps import Marks, jobs_of_sweep
 from muster.integrations.interface import GenericJob
@@ -77,6 +77,8 @@ async def draft_command(client: Client, target: Target, prepared: Prepared) -> D
     (resolved,) = await check(client, [item], target, request.flags.queue)
     await check_flavor(client, resolved, plan.gpus.flavor)
     await check_priority(client, plan.priority)
+    for word in plan.within.values():
+        await check_level(client, word)
     return Drafted(resolved, others, ports)
 
 

@@ -43,7 +43,7 @@ class LeaderSession:
         self._dry_runs = dry_runs
         self.set_node_pools = manager.scale_ups.set_pools
         workloads = manager.workloads
-        nodes = NodeSync(informers, workloads.scheduler.cache.cluster)
+        self._nodes = nodes = NodeSync(informers, workloads.scheduler.cache.cluster)
         manager.queue_reconcilers.append(KueueQueueReconciler(manager))
         for module in filter(None, (each.controllers for each in INTEGRATIONS)):
             import_module(module).setup(manager)
@@ -77,7 +77,7 @@ class LeaderSession:
             informers.topologies,
             informers.workloads,
         ]
-        for informer in checked:
+        for informer in (*checked, informers.hyper_nodes):
             informer.listen(self._warn_of_ignored)
             for stored in informer.values():
                 self._warn_of_ignored(None, stored)
@@ -120,6 +120,7 @@ class LeaderSession:
         )
 
     def _config_changed(self) -> None:
+        self._nodes.follow_hyper_nodes()
         self._queues.enqueue_all()
         self._adopter.enqueue_all()
 

@@ -40,6 +40,7 @@ from muster.integrations.registry import (
 )
 from muster.integrations.volcano.flows.parent import Parent
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -77,6 +78,7 @@ class Informers:
         self.local_queues = self._add(queues.LocalQueue, noting_reader)
         self.admission_checks = self._add(AdmissionCheck, noting_reader)
         self.volcano_queues = self._add(Queue, noting_reader)
+        self.hyper_nodes = self._add(HyperNode, noting_reader)
         self.namespaces = self._add(defaults.Namespace)
 
         self.limit_ranges = self._add(defaults.LimitRange)

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.disruption_budget import DisruptionBudget
@@ -17,8 +19,10 @@ from muster.api.kueue import constants as kueue
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, subject_of
+from muster.core.placement import feasible_nodes
 from muster.core.placement.cluster import ClusterState
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
+from muster.integrations.volcano.topology.tree import HyperNodeTree
 from muster.kube.informer import version_of
 
 log = logging.getLogger(__name__)
@@ -42,6 +46,8 @@ class NodeSync:
         self._lost_node_timeout = informers.settings.recovery_config().lost_node
         self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
+        self._hyper_nodes = self._hyper_node_specs()
+        self._tree = HyperNodeTree(informers.hyper_nodes.values())
         for node in informers.nodes.values():
             self._node_changed(None, node)
         for pod in informers.pods.values():
@@ -81,11 +87,26 @@ class NodeSync:
         events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
         return "\n".join(event.message for event in events)
 
+    def follow_hyper_nodes(self) -> None:
+        """Called as the queue config is replaced, so that its tiers and the nodes' labels agree."""
+        if (specs := self._hyper_node_specs()) == self._hyper_nodes:
+            return
+        self._hyper_nodes, self._tree = specs, HyperNodeTree(self._informers.hyper_nodes.values())
+        for node in self._informers.nodes.values():
+            self._cluster.set_node(node.metadata.name, _read_or_skip(self._read_node, node))
+
+    def _hyper_node_specs(self) -> object:
+        return {each.metadata.name: each.spec for each in self._informers.hyper_nodes.values()}
+
+    def _read_node(self, stored: Node) -> feasible_nodes.Node:
+        node, domains = stored.read(), self._tree.labels(stored.metadata)
+        return replace(node, labels={**node.labels, **domains}) if domains else node
+
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        self._cluster.set_node(name, _read_or_skip(Node.read, new))
+        self._cluster.set_node(name, _read_or_skip(self._read_node, new))
         if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
                 self._enqueue_job_of(pod)

@@ -97,6 +97,7 @@ class WorkloadSync:
             informers.cluster_queues,
             informers.local_queues,
             informers.volcano_queues,
+            informers.hyper_nodes,
             informers.namespaces,
         ):
             part.listen(self._queue_changed)

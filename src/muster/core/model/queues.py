@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from muster import defaults
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
+from muster.core.model.level_words import ANY_TOPOLOGY, topology_with
 from muster.core.model.past_usage import AdmissionFairSharing
 from muster.core.model.resources import ONE, FlavorResource
 from muster.core.model.topology import Topology, TopologyRequest
@@ -204,6 +205,10 @@ class QueueConfig(Struct, frozen=True):
         self, request: TopologyRequest | None, flavors: Iterable[str]
     ) -> Topology | None:
         """The topology by which a role with this request and these flavors is placed, if any."""
+        if request and request.topology == ANY_TOPOLOGY:
+            own = self.topology_of(None, flavors)
+            found = topology_with(request.level, (own,)) if own else None
+            return found or topology_with(request.level, tuple(self.topologies.values()))
         if request and request.topology:
             return self.topologies.get(request.topology)
         known = filter(None, map(self.flavors.get, flavors))

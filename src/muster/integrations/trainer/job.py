@@ -1,7 +1,7 @@
 """A TrainJob under muster's own CRD, whose pods muster creates."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar, Self
 
 import msgspec
@@ -15,6 +15,8 @@ from muster.api.k8s.meta import Column, Json, Meta, Object
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.k8s.pod import Template
 from muster.api.kueue import grants
+from muster.api.kueue.workload import PodSet
+from muster.api.network_topology import NetworkTopology
 from muster.core.lifecycle.policy import Action, JobPolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
@@ -111,6 +113,9 @@ class TrainJob(ReplicatedJobs, kw_only=True):
             role = frameworks.require_trainer(self.jobset_spec()).name
             templates[role] = frameworks.with_port(templates[role], self._first_port())
         return templates
+
+    def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
+        return self._runtime().network_topology or super().network_topology(pod_sets)
 
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
         plain, patches = super().pod_builder(state), self._pod_patches(state)

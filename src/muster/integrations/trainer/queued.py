@@ -18,6 +18,8 @@ from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json, Model, Object, decode_annotation
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.workload import PodSet
+from muster.api.network_topology import NetworkTopology
 from muster.core.model.causes import Cause
 from muster.core.workload.info import Outcome
 from muster.integrations.interface import Reference
@@ -65,6 +67,10 @@ class QueuedTrainJob(QueuedReplicatedJobs, kw_only=True):
     def jobset_spec(self) -> JobSetSpec:
         source = runtime.spec_in(self._snapshot(), self._reference())
         return job_set(self.read_spec(TrainJobSpec), source)
+
+    def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
+        source = runtime.spec_in(self._snapshot(), self._reference())
+        return source.network_topology or super().network_topology(pod_sets)
 
     def template_paths(self) -> Mapping[str, Path]:
         return {}

@@ -8,6 +8,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.crd import OWN_VERSION
 from muster.api.k8s.meta import Json, Model, Object
 from muster.api.k8s.pod import TemplateMeta
+from muster.api.network_topology import NetworkTopology
 from muster.api.schema.crd import WHOLE
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.integrations.interface import Reference
@@ -65,11 +66,15 @@ class MLPolicy(Model):
         return bool(self.torch or self.jax or self.xgboost)
 
 
+class VolcanoPolicy(Model):
+    network_topology: NetworkTopology | None = None
+
+
 class PodGroupPolicy(Model):
-    """Every job is a gang, so neither has more to do than to say so."""
+    """Every job is a gang, whether or not it has one of these."""
 
     coscheduling: NoSettings | None = None
-    volcano: NoSettings | None = None
+    volcano: VolcanoPolicy | None = None
 
 
 class JobSetTemplate(Model):
@@ -82,6 +87,11 @@ class RuntimeSpec(Model):
     ml_policy: MLPolicy | None = None
     pod_group_policy: PodGroupPolicy | None = None
     template: JobSetTemplate = field(default_factory=JobSetTemplate)
+
+    @property
+    def network_topology(self) -> NetworkTopology | None:
+        volcano = self.pod_group_policy.volcano if self.pod_group_policy else None
+        return volcano.network_topology if volcano else None
 
 
 class Snapshot(Model):

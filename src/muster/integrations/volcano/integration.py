@@ -1,4 +1,4 @@
-"""Volcano's Job, Queue, Command and PodGroup, and the kinds that create Jobs."""
+"""Volcano's Job, Queue, Command, PodGroup and HyperNode, and the kinds that create Jobs."""
 
 from muster import keys
 from muster.api.installation.rules import WRITE, allow
@@ -13,9 +13,10 @@ from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.integrations.volcano.policies import policies
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 
 _FLOW_KINDS = (CronJob, JobFlow, JobTemplate)
-_KINDS = (Job, Queue, Command, PodGroup, *_FLOW_KINDS)
+_KINDS = (Job, Queue, Command, PodGroup, HyperNode, *_FLOW_KINDS)
 
 VOLCANO = Incumbent(
     "Volcano",
@@ -37,6 +38,7 @@ INTEGRATION = Integration(
         # To create the Queues `root` and `default`, and to write a Queue's finalizer and status.
         *allow("create patch", Queue),
         *allow("patch", Queue, part="status"),
+        *allow("patch", HyperNode, part="status"),
         # To delete a Command that has been carried out.
         *allow("delete", Command),
         # For the Jobs of CronJobs and JobFlows, which own them.

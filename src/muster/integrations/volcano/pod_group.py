@@ -14,6 +14,9 @@ from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.k8s.meta import Column, Json, Model, Object
 from muster.api.k8s.quantity import Quantity, format_all
+from muster.api.k8s.selectors import LabelSelector
+from muster.api.kueue.workload import Count, Positive
+from muster.api.network_topology import NetworkTopology
 from muster.core.lifecycle.state import Ending, JobState, Phase
 from muster.core.model.resources import ONE, PODS, Resources, total
 from muster.core.workload.info import WorkloadInfo
@@ -23,12 +26,23 @@ from muster.integrations.volcano.names import DEFAULT_QUEUE, bare_name, group_na
 GroupPhase = Literal["Pending", "Inqueue", "Running", "Unknown", "Completed"]
 
 
+class SubGroupPolicy(Model):
+    name: str = ""
+    sub_group_size: Positive = 1
+    min_sub_groups: Count = 0
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    network_topology: NetworkTopology | None = None
+
+
 class PodGroupSpec(Model):
     min_member: int = 0
     min_task_member: dict[str, int] = field(default_factory=dict)
     min_resources: dict[str, Quantity] = field(default_factory=dict)
     queue: str = DEFAULT_QUEUE
     priority_class_name: str = ""
+    network_topology: NetworkTopology | None = None
+    sub_group_policy: tuple[SubGroupPolicy, ...] = ()
 
     def has_task_minimums(self) -> bool:
         """Volcano passes over `minTaskMember` if that adds up to more than `minMember`."""
@@ -108,6 +122,7 @@ def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) ->
         format_all(total(per_pod.get(role.name, Resources()) * role.minimum for role in roles)),
         bare_name(job.queue_name()),
         job.spec.priority_class_name,
+        job.spec.network_topology,
     )
     past = before.status if before else PodGroupStatus()
     phase = _phase(job, state, info, past.phase)

@@ -16,6 +16,7 @@ from muster.local.node.host import capacity
 from muster.local.node.pod import GPU, Pod
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
+from muster.local.shape import rack_of
 from muster.version import __version__
 
 log = logging.getLogger(__name__)
@@ -84,6 +85,7 @@ class Registry:
     async def _register(self, name: str) -> None:
         labels = {
             keys.LOCAL: "true",
+            keys.RACK: rack_of(name),
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": _ARCH,

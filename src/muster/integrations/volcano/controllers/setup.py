@@ -2,6 +2,7 @@
 
 from muster.controller.state.manager import Manager
 from muster.integrations.volcano.controllers.commands import CommandReconciler
+from muster.integrations.volcano.controllers.hyper_nodes import HyperNodeReconciler
 from muster.integrations.volcano.controllers.job_templates import JobTemplateReconciler
 from muster.integrations.volcano.controllers.parents import ParentReconciler
 from muster.integrations.volcano.controllers.pod_groups import PodGroupReconciler
@@ -16,5 +17,7 @@ def setup(manager: Manager) -> None:
     parents, templates = ParentReconciler(manager), JobTemplateReconciler(manager)
     manager.add_controller(parents.work, parents.reconcile)
     manager.add_controller(templates.work, templates.reconcile)
+    hyper_nodes = HyperNodeReconciler(manager)
+    manager.add_controller(hyper_nodes.work, hyper_nodes.reconcile)
     manager.command_sources[Job] = commands.command_for
     manager.queue_reconcilers.append(VolcanoQueueReconciler(manager))

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from muster.api.k8s.meta import Meta
 from muster.api.k8s.pod import TemplateMeta
+from muster.api.network_topology import MODE, TIER
 from muster.integrations.volcano.job.tasks import PREFIX, Tasks
 
 PREEMPTABLE = f"{PREFIX}preemptable"
 # By these a Job says what made it.
 CREATED_BY_FLOW, CREATED_BY_TEMPLATE = f"{PREFIX}createdByJobFlow", f"{PREFIX}createdByJobTemplate"
 SCHEDULED_AT = f"{PREFIX}cronjob-scheduled-timestamp"
-_UNDERSTOOD = {PREEMPTABLE, CREATED_BY_FLOW, CREATED_BY_TEMPLATE, SCHEDULED_AT}
+_UNDERSTOOD = {PREEMPTABLE, CREATED_BY_FLOW, CREATED_BY_TEMPLATE, SCHEDULED_AT, MODE, TIER}
 _DEADLINE = "sla-waiting-time"  # the only one without the prefix
 _FALSE = ("false", "f", "0")
 

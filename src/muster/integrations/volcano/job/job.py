@@ -1,7 +1,7 @@
 """`batch.volcano.sh/v1alpha1` Jobs."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import field
 
@@ -10,9 +10,12 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Column, Json
 from muster.api.k8s.pod import Template
+from muster.api.kueue.workload import PodSet
+from muster.api.network_topology import NetworkTopology
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.ranks import RankLabel
+from muster.integrations.interface import Partitions
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations, pods, policy, status, validation
@@ -79,6 +82,16 @@ class Job(ManagedJob, kw_only=True):
     def templates(self) -> Mapping[str, Template]:
         tasks, loaded = self._tasks(), plugins.load(self.spec.plugins)
         return gather_templates((t.name, pods.template(tasks, t, loaded)) for t in tasks.tasks)
+
+    def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
+        return self.spec.network_topology or super().network_topology(pod_sets)
+
+    def partitions(self) -> Mapping[str, Partitions]:
+        return {
+            task.name: Partitions(parts.partition_size, parts.network_topology)
+            for task in self._tasks().tasks
+            if (parts := task.partition_policy) and parts.network_topology
+        }
 
     def pod_name(self, replica: ReplicaId) -> str:
         return pod_name(self.metadata.name, replica)

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.kueue.workload import MAX_POD_SETS, Count, Positive
+from muster.api.network_topology import NetworkTopology
 from muster.api.schema.crd import schema
 from muster.core.lifecycle.policy import MOST_PODS
 from muster.integrations.volcano.names import DEFAULT_QUEUE
@@ -120,6 +121,7 @@ class PartitionPolicy(Model):
     total_partitions: Positive
     partition_size: Positive
     min_partitions: Count = 0
+    network_topology: NetworkTopology | None = None
 
 
 class Task(Model):
@@ -193,6 +195,7 @@ class JobSpec(Model):
     max_retry: Count = DEFAULT_RETRIES
     ttl_seconds_after_finished: Count | None = None
     running_estimate: str = ""
+    network_topology: NetworkTopology | None = None
     policies: JobPolicies = ()
     plugins: Annotated[dict[str, tuple[str, ...]], Meta(max_length=16)] = field(
         default_factory=dict

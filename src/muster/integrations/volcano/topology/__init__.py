@@ -1,0 +1,1 @@
+"""Volcano's HyperNodes and `networkTopology`, read into the core's topology model."""
