@@ -382,13 +382,6 @@ async def test_volcanos_annotation_names_the_queue(muster, kubectl, kubelets):
     assert "Queue research" in await kubectl.waits("by-namespace", "Quota", "vcjob")
 
 
-async def test_a_resource_claim_is_never_free(muster, kubectl):
-    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "a100"}]}
-    await kubectl.create(*queue(), job("batch", pod=claims), vcjob("volcano", task(pod=claims)))
-    for name, kind in (("batch", "Job"), ("volcano", "vcjob")):
-        assert "spec.resourceClaims" in await kubectl.waits(name, "Invalid", kind)
-
-
 async def test_a_job_that_another_controller_manages_is_left_to_it(muster, kubectl, kubelets):
     other = "kueue.x-k8s.io/multikueue"
     await kubectl.create(*queue(cpu=1), job("theirs", managedBy=other, suspend=False))

@@ -35,11 +35,13 @@ _NAMESPACED = {
     "networking.k8s.io/v1": ("NetworkPolicy",),
     "ray.io/v1": ("RayCluster", "RayJob"),
     "policy/v1": ("PodDisruptionBudget",),
+    "resource.k8s.io/v1": ("ResourceClaim", "ResourceClaimTemplate"),
 }
 _CLUSTER_WIDE = {
     "v1": ("Namespace", "Node", "PersistentVolume"),
     "apiextensions.k8s.io/v1": ("CustomResourceDefinition",),
     "node.k8s.io/v1": ("RuntimeClass",),
+    "resource.k8s.io/v1": ("DeviceClass", "ResourceSlice"),
     "scheduling.k8s.io/v1": ("PriorityClass",),
     "storage.k8s.io/v1": ("StorageClass",),
     "admissionregistration.k8s.io/v1": (

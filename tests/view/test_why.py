@@ -81,6 +81,7 @@ EVERY_REASON = [
         reasons.resource_quota("tight", ["2 cpu"], over_limit=True),
         "ask for less, or raise the quota of namespace ns",
     ),
+    (reasons.unmade_claim("gpu"), "start: not until that changes"),
     (reasons.volume("data", "does not exist"), "start: not until that changes"),
     (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
     (reasons.min_run_time(QUOTA), "place: 1st in line"),
@@ -94,7 +95,7 @@ EVERY_REASON = [
     (WaitReason(WaitCode.GATED, "waiting for a gate"), "start: not until that changes"),
     (reasons.no_local_queue("ns", "taem", ["team"], kind_of), "start: never, as things are"),
     (reasons.wrong_namespace("team", "ns"), "start: never, as things are"),
-    (reasons.uncovered("team", "tpu"), "start: never, as things are"),
+    (reasons.uncovered(Queue("team"), "tpu"), "start: never, as things are"),
     (reasons.no_flavor(Queue("team"), []), "start: never, as things are"),
     (reasons.namespace_deleted(), "start: never, as things are"),
     (reasons.quarantined(), "start: not until that changes"),
@@ -156,7 +157,7 @@ def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
         workload_after("older", QUOTA, order=1, namespace="other", queue="theirs"),
         workload_after("newer", QUOTA, order=6),
         workload_after("elsewhere", QUOTA, queue="apart"),
-        workload_after("hopeless", reasons.uncovered("team", "tpu")),
+        workload_after("hopeless", reasons.uncovered(Queue("team"), "tpu")),
         workload_after("held", QUOTA, active=False),
         workload_after("running", ADMIT),
         workload_after("done", ADMIT, actions.Finish(Outcome.SUCCEEDED)),
@@ -180,7 +181,7 @@ def test_a_strict_queue_names_the_job_in_the_way():
 
 
 def test_a_strict_queue_names_a_head_that_can_never_start():
-    reason = reasons.uncovered("team", "tpu")
+    reason = reasons.uncovered(Queue("team"), "tpu")
     head = workload_after("head", reason)
     behind = workload_after("job", reasons.turn(Queue("team")), order=1)
     assert findings(behind, head).splitlines()[:3] == [

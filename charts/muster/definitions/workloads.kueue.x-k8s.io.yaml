@@ -292,6 +292,32 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        devices:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            names:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            each:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                                minimum: 0
+                            shared:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                                minimum: 0
                     maxItems: 1024
                   preempted:
                     type: boolean
@@ -950,6 +976,32 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        devices:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            names:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            each:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                                minimum: 0
+                            shared:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                                minimum: 0
                     maxItems: 1024
                   preempted:
                     type: boolean

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, field
 
 from muster import defaults
+from muster.api.devices.mappings import DeviceClassMapping, read_mappings
 from muster.api.documents import read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
@@ -72,6 +73,7 @@ class UsageSharing(Model):
 
 class ResourceSettings(Model):
     exclude_resource_prefixes: tuple[str, ...] = ()
+    device_class_mappings: tuple[DeviceClassMapping, ...] = ()
 
 
 class Placement(Model):
@@ -171,6 +173,9 @@ class Settings(Model):
             ),
         )
 
+    def device_class_mappings(self) -> dict[str, str]:
+        return read_mappings(self.resources.device_class_mappings)
+
     def timing(self) -> Timing:
         return Timing(
             parse_duration_or_never(self.planning.reserve_after, "planning.reserveAfter"),
@@ -231,6 +236,7 @@ def parse(body: Json) -> Settings:
     settings.recovery_config()
     settings.queue_config()
     settings.timing()
+    settings.device_class_mappings()
     settings.retention()
     settings.lease_seconds()
     return settings

@@ -10,6 +10,7 @@ from functools import cache
 
 from muster import keys
 from muster.core.model.admission import EvictionReason
+from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.core.model.queues import CLUSTER_QUEUE, InactiveReason, Queue, QueueKind
 from muster.core.model.resources import FlavorResource, describe
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -77,9 +78,17 @@ def not_granted(queue_title: str, namespace: str, *, confined: bool) -> WaitReas
     return WaitReason(WaitCode.WRONG_NAMESPACE, f"{text}{own} {remedy}")
 
 
-def uncovered(queue: str, resource: str) -> WaitReason:
-    text = f"ClusterQueue {queue} has no quota for {resource}"
+def uncovered(queue: Queue, resource: str) -> WaitReason:
+    text = f"{queue.title} has no quota for {resource}"
     remedy = "drop the request, or add it to the queue's resources"
+    if resource.startswith(IMPLICIT_PREFIX):
+        text = (
+            f"{queue.title} has no quota for DeviceClass {resource.removeprefix(IMPLICIT_PREFIX)}"
+        )
+        remedy = (
+            "ask an admin to list the class in the setting resources.deviceClassMappings, or to"
+            f" give the queue quota for {resource}"
+        )
     return WaitReason(WaitCode.TOO_LARGE, f"{text}; {remedy}")
 
 
@@ -191,6 +200,15 @@ def volume(claim: str, problem: str) -> WaitReason:
     return WaitReason(
         WaitCode.VOLUME, f"waiting for PersistentVolumeClaim {claim}, which {problem}"
     )
+
+
+def device_object(kind: str, name: str, problem: str) -> WaitReason:
+    return WaitReason(WaitCode.CLAIM, f"waiting for {kind} {name}, which {problem}")
+
+
+def unmade_claim(template: str) -> WaitReason:
+    text = f"waiting for a pod's claim to be made from ResourceClaimTemplate {template}"
+    return WaitReason(WaitCode.CLAIM, f"{text}; if this lasts, see the pod's events")
 
 
 def claim_for_one_pod(claim: str, pods: int) -> WaitReason:

@@ -13,9 +13,10 @@ from muster import keys
 from muster.api.errors import BadField, abridged
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
+from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.attempts import Attempt
-from muster.api.kueue.workload import MusterStatus, Workload
+from muster.api.kueue.workload import MusterStatus, PodSet, Workload
 from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.requests import requests_of_template
 from muster.api.sweeps import member_of
@@ -167,7 +168,7 @@ def _view_job(
         status = status._replace(reason=unconfirmed)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
     phases.subtract(pod.status.phase for pod in looping)
-    wanted, requests = _size(job)
+    wanted, requests = _size(job, workload)
     if isinstance(job, ManagedJob):  # it remembers the pods that have been deleted since
         state = job.state()
         phases["Succeeded"], phases["Failed"] = len(state.succeeded), len(state.failed)
@@ -209,13 +210,28 @@ def number(amount: int) -> int | float:
     return amount / ONE if amount % ONE else amount // ONE
 
 
-def _size(job: GenericJob) -> tuple[int, Resources]:
+def _size(job: GenericJob, workload: Workload | None) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
-        each = [requests_of_template(role.template) * role.count for role in roles]
+        each = [_requests(role, workload) for role in roles]
     except BadField:
         return 0, Resources()  # its Workload says what is wrong
     return sum(role.count for role in roles), total(each)
+
+
+def _requests(role: PodSet, workload: Workload | None) -> Resources:
+    """What its claims for devices come to is known only from what the controller has noted."""
+    written = requests_of_template(role.template)
+    if workload and role.template.pod_spec().resource_claims:
+        admission = workload.status.admission
+        for each in admission.pod_set_assignments if admission else ():
+            if each.name == role.name and each.devices:
+                devices = each.devices.read()
+                return devices.for_pod(written) * role.count + devices.shared
+        for noted in workload.status.resource_requests:
+            if noted.name == role.name:
+                return parse_valid(noted.resources)
+    return written * role.count
 
 
 def _cause(job: GenericJob, attempts: Sequence[Attempt], state: State) -> Cause | None:

@@ -5,6 +5,7 @@ import json
 import msgspec
 import pytest
 
+from muster.api.devices.claims import Claims
 from muster.api.k8s.admission_review import Request, UserInfo
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
@@ -157,7 +158,8 @@ def test_the_queue_of_an_adopted_pod(requests, label, names, is_confined, expect
         stored += read(ClusterQueue, body, ""), read(LocalQueue, local_queue(name))
     config = read_queue_config(stored, Settings().queue_config(), Settings().timing())
     adopted = read(Pod, pod(requests, {QUEUE: label}))
-    queue = adoption.queue_for(adopted, config, is_confined=is_confined)
+    role = adoption.as_role(adopted, Claims({}), None)
+    queue = adoption.queue_for(adopted, role, config, is_confined=is_confined)
     assert (queue and config.resolve("ns", queue)) == expected
 
 

@@ -12,8 +12,6 @@ from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import NodeSelector, Toleration
 
 GROUP = "resource.k8s.io"
-# Every class can be asked for as the extended resource of this name followed by its own.
-IMPLICIT_PREFIX = "deviceclass.resource.kubernetes.io/"
 
 
 class Expression(Model):

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from muster import keys
 from muster.api.k8s.meta import Column, Json, Model, moment, seconds
 from muster.api.k8s.pod import Template
-from muster.api.k8s.quantity import Quantity
+from muster.api.k8s.quantity import Quantity, format_all, parse_valid
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.admission_checks import AdmissionCheckState
@@ -16,7 +16,7 @@ from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.kueue.topology_request import TopologyRequest
 from muster.api.schema.crd import WHOLE, keyed_by
-from muster.core.model import node_pools
+from muster.core.model import device_charge, node_pools
 
 Count = Annotated[int, Meta(ge=0, le=kueue.INT32_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=kueue.INT32_MAX)]
@@ -55,6 +55,21 @@ class PodsOnNode(Model):
     count: Count = 1
 
 
+class DeviceCharge(Model):
+    names: dict[str, str] = field(default_factory=dict)
+    each: dict[str, Quantity] = field(default_factory=dict)
+    shared: dict[str, Quantity] = field(default_factory=dict)
+
+    def read(self) -> device_charge.DeviceCharge:
+        names = tuple(sorted(self.names.items()))
+        return device_charge.DeviceCharge(names, parse_valid(self.each), parse_valid(self.shared))
+
+    @classmethod
+    def render(cls, charge: device_charge.DeviceCharge) -> "DeviceCharge | None":
+        amounts = format_all(charge.each), format_all(charge.shared)
+        return cls(dict(charge.names), *amounts) if charge else None
+
+
 class PodSetAssignment(Model):
     name: str = kueue.MAIN
     count: Count | None = None
@@ -68,6 +83,7 @@ class PodSetAssignment(Model):
     pin: Literal["", "Name", "Hostname"] = ""
     ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
     topology_assignment: Json | None = None  # only in an admission that Kueue made
+    devices: DeviceCharge | None = None
 
 
 class Admission(Model):

@@ -124,6 +124,7 @@ class _StatusEditor:
                 tuple(schema.PodsOnNode(node, count) for node, count in each.nodes.items()),
                 each.pin.value,
                 tuple(each.ranks.get(n, "") for n in range(max(each.ranks, default=-1) + 1)),
+                devices=schema.DeviceCharge.render(each.devices),
             )
             for each in admission.assignments
         )
@@ -237,7 +238,7 @@ class _StatusEditor:
             code = "OnHold" if reason == self._info.own_hold else code
             self.conditions.set("QuotaReserved", False, code, reason.text)
             self.status.resource_requests = tuple(
-                schema.PodSetRequest(role.name, format_all(role.requests * role.count))
+                schema.PodSetRequest(role.name, format_all(role.charge_for(role.count)))
                 for role in self._info.gang.roles
             )
 

@@ -102,15 +102,23 @@ def _real_shape(
         gated = without_flavors(gated, assignment, spec or template.pod_spec())
         differs = spec is None or _where(gated) != _where(spec)
         return PodShape(replace(gated, scheduling_gates=()), labels) if differs else None
-    # Of a pod that muster created, only the node selector can be told from muster's own additions.
+    # Of a pod that muster created, only the node selector and claims can be told from its own part.
     if spec and (pinned := next(filter(pinned_node, pods), None)):
         own = spec.node_selector or {}
         selector = (pinned.spec.node_selector or {}).items()
-        if added := {k: v for k, v in selector if k not in own and k not in assignment.node_labels}:
-            return PodShape(replace(spec, node_selector=own | added), labels)
+        added = {k: v for k, v in selector if k not in own and k not in assignment.node_labels}
+        if added or (pinned.spec.resource_claims != spec.resource_claims):
+            real = replace(spec, resource_claims=pinned.spec.resource_claims)
+            return PodShape(replace(real, node_selector=own | added), labels)
     return None
 
 
 def _where(spec: PodSpec) -> object:
     selector, tolerations = spec.node_selector or {}, frozenset(t.read() for t in spec.tolerations)
-    return selector, spec.affinity, tolerations, spec.topology_spread_constraints
+    return (
+        selector,
+        spec.affinity,
+        tolerations,
+        spec.topology_spread_constraints,
+        spec.resource_claims,
+    )

@@ -9,6 +9,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.limits import LONGEST_OWNER_CHAIN
 from muster.controller.state.manager import Manager
 from muster.core.model.admission import Admission
+from muster.core.model.gang import Role
 from muster.core.workload import actions
 from muster.core.workload.info import Readiness
 from muster.integrations.pods import adoption
@@ -34,6 +35,7 @@ class PodAdopter:
             self._pod_changed(None, pod)
         for workload in informers.workloads.values():
             self._workload_changed(None, workload)
+        informers.device_classes.listen(lambda *_: self.enqueue_all())
         informers.pods.listen(self._pod_changed)
         informers.workloads.listen(self._workload_changed)
 
@@ -41,6 +43,10 @@ class PodAdopter:
         """For when the queues have changed."""
         for key in self._candidates:
             self.work.add(key)
+
+    def claim_changed(self, pod: Pod) -> None:
+        if _key(pod) in self._candidates:
+            self.work.add(_key(pod))
 
     async def reconcile(self, key: Key) -> None:
         """Each write brings the key back, for the next."""
@@ -63,13 +69,18 @@ class PodAdopter:
             grants.volcano_queue(namespace.metadata.annotations)
         )
         is_confined = name in config.confined or has_volcano_queue
-        return adoption.queue_for(pod, config, is_confined=is_confined)
+        return adoption.queue_for(pod, self._role(pod), config, is_confined=is_confined)
+
+    def _role(self, pod: Pod) -> Role:
+        workload = self._adoptions.first(_key(pod))
+        held = self._workloads.infos[workload.metadata.uid].admission if workload else None
+        return adoption.as_role(pod, self._informers.device_claims, held)
 
     async def _charge(self, pod: Pod, workload: Workload) -> None:
         config, now = self._workloads.scheduler.cache.config, self._clock()
         node = self._informers.nodes.get("", pod.spec.node_name)
         labels = {node.metadata.name: node.metadata.labels} if node else {}
-        due = adoption.admission_for(pod, workload.spec.queue_name, config, labels)
+        due = adoption.admission_for(pod, self._role(pod), workload.spec.queue_name, config, labels)
         info = self._workloads.infos[workload.metadata.uid]
         if info.admission and _charges(info.admission) == _charges(due):
             return

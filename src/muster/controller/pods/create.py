@@ -74,7 +74,7 @@ class PodCreator:
         )
         if info.readiness is Readiness.STARTING:
             missing = _gated_first(observed, missing)
-        if not missing:
+        if not missing or info.claims_grew:  # it is charged the rest, or evicted, first
             return math.inf
         needed = create_backoff.needed(state, observed.policy, missing)
         replicas = (needed or create_backoff.spare(state, missing))[:PODS_IN_ONE_STEP]

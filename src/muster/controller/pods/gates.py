@@ -22,7 +22,6 @@ from muster.integrations.managed.pod_failures import NODE_LOST
 from muster.integrations.managed.pods import is_unschedulable
 from muster.integrations.workload.attempts import present_attempt
 from muster.integrations.workload.builder import pod_labels
-from muster.integrations.workload.roles import has_forbidden_claims
 from muster.kube.parallel import for_each_parallel
 
 _NODE_LOST = NODE_LOST, "Its node has stopped answering"
@@ -48,7 +47,7 @@ class GateOpener:
         live = (pod for pod in self._informers.pods_by_job[job.metadata.uid] if pod.live)
         # Pods that wait for room go in the order in which they were created.
         pods = {pod.metadata.name: pod for pod in sorted(live, key=_age)}
-        placements = [self._placement(pod, now) for pod in pods.values()]
+        placements = [self._placement(pod, info, now) for pod in pods.values()]
         assumed = self._cluster.assumed_pods(info.gang)
         if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
             run = partial(for_each_parallel, doomed, partial(self._replace, job))
@@ -61,7 +60,7 @@ class GateOpener:
             return Operation("UngatePods", run, Purpose.START_JOB)
         return math.inf
 
-    def _placement(self, pod: Pod, now: float) -> gates.PodPlacement:
+    def _placement(self, pod: Pod, info: WorkloadInfo, now: float) -> gates.PodPlacement:
         return gates.PodPlacement(
             pod.metadata.name,
             role_of(pod),
@@ -71,7 +70,7 @@ class GateOpener:
             pod.metadata.deleting,
             self._nodes.is_lost(pod, now),
             labels=pod.metadata.labels,
-            barred=has_forbidden_claims(pod.spec, self._workloads.pod_defaults),
+            barred=pod.spec.is_gated and not self._workloads.claims.is_ready(pod, info),
         )
 
     async def _ungate(

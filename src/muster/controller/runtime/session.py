@@ -62,6 +62,8 @@ class LeaderSession:
         }
 
         workloads.on_job = nodes.on_job = jobs.work.add
+        workloads.claims.on_pod.append(nodes.claim_changed)
+        workloads.claims.on_pod.append(adopter.claim_changed)
         workloads.on_workload = queues.workload_changed
         workloads.on_config = self._config_changed
         workloads.request_schedule = nodes.request_schedule = loop.request

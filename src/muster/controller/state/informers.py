@@ -7,6 +7,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from muster.api.autoscalers.events import EVENT_KINDS
+from muster.api.devices.claims import Claims
 from muster.api.k8s import defaults, devices
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, reader
@@ -92,6 +93,9 @@ class Informers:
         self.claim_templates = self._add(devices.ResourceClaimTemplate)
         self.device_classes = self._add(devices.DeviceClass)
         self.resource_slices = self._add(devices.ResourceSlice)
+        self.device_claims = Claims(settings.device_class_mappings())
+        for part in (self.resource_claims, self.claim_templates, self.device_classes):
+            part.listen(self.device_claims.update)
 
         self.workloads = self._add(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from muster import keys
+from muster.api.devices.amounts import with_claim_usage
 from muster.api.errors import BadField
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.event import Event
@@ -21,6 +22,7 @@ from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, subject_of
 from muster.core.placement import feasible_nodes
 from muster.core.placement.cluster import ClusterState
+from muster.core.placement.nodes import PodInfo
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
 from muster.integrations.volcano.topology.tree import HyperNodeTree
 from muster.kube.informer import version_of
@@ -102,6 +104,20 @@ class NodeSync:
         node, domains = stored.read(), self._tree.labels(stored.metadata)
         return replace(node, labels={**node.labels, **domains}) if domains else node
 
+    def claim_changed(self, pod: Pod) -> None:
+        """Its gate may have been waiting for that claim."""
+        if pod.spec.is_gated:
+            self._pod_changed(pod, pod)
+
+    def _read_pod(self, pod: Pod) -> PodInfo:
+        """Its claims count in ResourceQuotas at once, though they are created a moment later."""
+        info, claims = read_pod_info(pod), self._informers.device_claims
+        if not claims.classes:
+            return info
+        own = claims.of_existing(pod, set()).claims
+        amounts = with_claim_usage(info.quota_usage.amounts, own, info.requests, claims)
+        return replace(info, quota_usage=replace(info.quota_usage, amounts=amounts))
+
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if (either := new or old) is None:
             return
@@ -120,7 +136,7 @@ class NodeSync:
         elif new.metadata.deleting and not new.ended:
             self._deleted_at.setdefault(new.metadata.uid, new.grace_began_at)
         if moved := _placement_inputs(old) != _placement_inputs(new):
-            info = _read_or_skip(read_pod_info, new if new and new.live else None)
+            info = _read_or_skip(self._read_pod, new if new and new.live else None)
             self._cluster.set_pod(either.metadata.uid, info)
         if new and (old is None or old.job_uid == new.job_uid) and self._debounce(new):
             return

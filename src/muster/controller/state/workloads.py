@@ -15,6 +15,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.past_usage import read_accounts
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
+from muster.controller.state.claims import ClaimSync
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
@@ -81,6 +82,7 @@ class WorkloadSync:
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
         self._volumes = VolumeSync(informers, self._pods_changed)
+        self.claims = ClaimSync(informers, self.infos, self._pods_changed)
         self._prebuilt = AwaitedWorkloads(informers, self._pods_changed)
         self._sweep_sync = SweepSync(informers, self.infos, self.scheduler)
         self.sweeps = self._sweep_sync.sweeps
@@ -190,6 +192,7 @@ class WorkloadSync:
             expected = self.shapes.expected(workload)
             info = read_workload(workload, owner, job, self.pod_defaults, now, expected)
             info = self._volumes.apply(info, workload, job, expected)
+            info = self.claims.apply(info, workload, expected)
         except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
@@ -251,6 +254,7 @@ class WorkloadSync:
         elif old:
             self.scheduler.remove(old.metadata.uid)
             self._volumes.forget(old.metadata.uid)
+            self.claims.forget(old.metadata.uid)
             self._prebuilt.forget(old.metadata.uid)
             self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Labels, Toleration
+from muster.core.model.device_charge import DeviceCharge
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
 from muster.core.model.resources import FlavorResource, Resources, Usage, total
@@ -37,12 +38,14 @@ class Assignment(Struct, frozen=True):
     pin: Pin = Pin.NONE
     ranks: Mapping[int, str] = {}  # the node of each rank, if pod affinity tells them apart
     order: Order = ()  # the node of each rank, if the role was placed by topology
+    devices: DeviceCharge = DeviceCharge()  # how its devices came to their part of `resources`
 
     def scaled(self, count: int) -> "Assignment":
         if count == self.count:
             return self
-        amounts = Resources({name: n * count // self.count for name, n in self.resources.items()})
-        return replace(self, count=count, resources=amounts)
+        shared, amounts = self.devices.shared, self.resources.items()
+        scaled = {r: (n - shared[r]) * count // self.count + shared[r] for r, n in amounts}
+        return replace(self, count=count, resources=Resources(scaled))
 
     def unpinned(self) -> "Assignment":
         """With its flavors alone, so that kube-scheduler chooses among their nodes."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Labels
+from muster.core.model.device_charge import DeviceCharge
 from muster.core.model.devices import DeviceClaim
 from muster.core.model.ranks import ByRank
 from muster.core.model.resources import Resources
@@ -47,6 +48,16 @@ class Role(Struct, frozen=True):
     by_rank: ByRank = ByRank()
     devices: tuple[DeviceClaim, ...] = ()  # of one pod
     topology: TopologyRequest | None = None
+    device_charge: DeviceCharge = DeviceCharge()
+
+    @property
+    def charge(self) -> Resources:
+        """The quota that each of its pods takes."""
+        return self.device_charge.for_pod(self.requests)
+
+    def charge_for(self, pods: int) -> Resources:
+        """The quota that so many of its pods take, with the claims that they share."""
+        return self.charge * pods + self.device_charge.shared
 
     @property
     def all_constraints(self) -> Constraints:

@@ -14,6 +14,7 @@ class WaitCode(Enum):
     NEW_NODES = "NewNodes"
     RESOURCE_QUOTA = "ResourceQuota"
     VOLUME = "Volume"
+    CLAIM = "Claim"
     RESERVED = "Reserved"
     MIN_RUN_TIME = "MinRunTime"
     TURN = "Turn"

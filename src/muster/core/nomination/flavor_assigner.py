@@ -10,6 +10,7 @@ from muster.core import reasons
 from muster.core.cache.cache import Cache
 from muster.core.model.admission import HEADROOM, Admission, Assignment
 from muster.core.model.constraints import Labels, untolerated_taint
+from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.core.model.gang import Role
 from muster.core.model.gpus import is_gpu
 from muster.core.model.queues import Flavor, Fungibility, Queue, QueueConfig, ResourceGroup
@@ -42,7 +43,7 @@ def assign_flavors(
 ) -> FlavorAssignment | WaitReason:
     """The best flavors for these roles. A bare `WaitReason` means that waiting cannot help."""
     quota = cache.tree.queues[queue.name]
-    pods = tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
+    pods = tuple((r.name, r.count, r.requests, r.device_charge, r.constraints) for r in roles)
     case = ruled_out, pods, quota.root.is_grown
     return quota.search_memo.follow(
         case, fit, lambda ask: _best(cache, queue, roles, ask, ruled_out)
@@ -128,7 +129,7 @@ class _Search:
         asked = _wanted(role, count_pods=PODS in covered and pods > 0)
         wanted = chargeable(self._cache.config, self._queue, asked)
         if uncovered := wanted.keys() - covered:
-            return reasons.uncovered(self._queue.name, min(uncovered))
+            return reasons.uncovered(self._queue, min(uncovered))
         if named := role.constraints.gpu_flavor:
             with_gpus = (group for group in self._queue.groups if any(map(is_gpu, group.resources)))
             offered = [
@@ -147,7 +148,8 @@ class _Search:
                 labels |= flavor.node_labels
         names = {resource: flavor.name for resource, flavor in chosen.items()}
         tolerations = dict.fromkeys(t for flavor in chosen.values() for t in flavor.tolerations)
-        return Assignment(role.name, pods, names, wanted, labels, tuple(tolerations))
+        given = (names, wanted, labels, tuple(tolerations))
+        return Assignment(role.name, pods, *given, devices=role.device_charge)
 
     def _choose(
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
@@ -208,12 +210,14 @@ def chargeable(config: QueueConfig, queue: Queue, wanted: Resources) -> Resource
     """The part of these amounts that needs quota in the queue."""
     charged = [name for name in wanted if not name.startswith(config.uncharged)]
     if queue.open_ended:
-        charged = [name for name in charged if any(name in g.resources for g in queue.groups)]
+        covered = {name for group in queue.groups for name in group.resources}
+        # Another class may well offer the very devices that the queue has a limit for.
+        charged = [name for name in charged if name in covered or name.startswith(IMPLICIT_PREFIX)]
     return Resources({name: wanted[name] for name in charged})
 
 
 def _wanted(role: Role, *, count_pods: bool) -> Resources:
-    wanted = Resources(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
+    wanted = role.charge_for(role.count) | ({PODS: ONE * role.count} if count_pods else {})
     return Resources({resource: amount for resource, amount in wanted.items() if amount})
 
 

@@ -175,7 +175,7 @@ def _headroom(gang: Gang) -> tuple[Role, ...]:
     """What its pods leave of its `min_resources`, as a role that needs quota and no nodes."""
     if not gang.min_resources:
         return ()
-    taken = total(role.requests * role.count for role in gang.roles)
+    taken = total(role.charge_for(role.count) for role in gang.roles)
     rest = Resources({r: n - taken[r] for r, n in gang.min_resources.items() if n > taken[r]})
     return (Role(HEADROOM, 1, rest, Constraints(tolerations=(Toleration(),))),) if rest else ()
 

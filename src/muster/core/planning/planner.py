@@ -194,7 +194,7 @@ class Planner:
         now, whole = self._cache.now, self._cache.tree.queues[pending.queue.name].lendable
 
         def order(gang: Gang) -> tuple[object, ...]:
-            asked = total(role.requests * role.minimum for role in gang.roles)
+            asked = total(role.charge_for(role.minimum) for role in gang.roles)
             size = max((n / whole[name] for name, n in asked.items() if whole[name]), default=0)
             had_one = gang.uid in self.previously_reserved
             need = math.inf if had_one else size * (now - gang.queued_at)

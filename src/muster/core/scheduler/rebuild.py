@@ -60,10 +60,10 @@ def into_headroom(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
         return None
     left = headroom.resources
     for role in gang.roles:
-        fit = (left[r] // role.requests[r] for r in headroom.flavors if role.requests[r])
+        fit = (left[r] // role.charge[r] for r in headroom.flavors if role.charge[r])
         more = min(min(fit, default=0), gang.max_count(role) - size[role.name])
         size[role.name] += more
-        left += role.requests * -more
+        left += role.charge * -more
     return _grown(cache, admitted, size)
 
 
@@ -95,6 +95,9 @@ def rebuild(
             role,
             count=max(size[role.name] - have.get(role.name, 0), 0),
             min_count=max(role.minimum - have.get(role.name, 0), 0),
+            device_charge=role.device_charge.without_shared()
+            if role.name in have
+            else role.device_charge,
         )
         for role in gang.roles
     )
@@ -125,6 +128,14 @@ def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
     """The two as one; None if an edit of the queue has given them different flavors."""
     if new is None or not new.count:
         return old
+    if old.devices.shared:  # the new pods do not pay for those claims again
+        for_shared = {r: flavor for r, flavor in old.flavors.items() if old.devices.shared[r]}
+        flavors, labels = {**new.flavors, **for_shared}, {**old.node_labels, **new.node_labels}
+        tolerations = tuple(dict.fromkeys(old.tolerations + new.tolerations))
+        devices = replace(new.devices, shared=old.devices.shared)
+        new = replace(
+            new, flavors=flavors, node_labels=labels, tolerations=tolerations, devices=devices
+        )
     if old.count and old.flavors != new.flavors:
         return None
     nodes = dict(Counter(old.nodes) + Counter(new.nodes))

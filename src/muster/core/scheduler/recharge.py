@@ -10,17 +10,17 @@ from muster.core.nomination.flavor_assigner import chargeable
 
 
 def is_mischarged(cache: Cache, admitted: AdmittedWorkload) -> bool:
-    return any(each.resources != due for each, due in _amounts_due(cache, admitted))
+    return any(each != due for each, due in _amounts_due(cache, admitted))
 
 
 def recharged(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     """The admission with the right amounts. None if its flavors do not have the quota for them."""
     queue, assignments = admitted.admission.queue, []
     for each, due in _amounts_due(cache, admitted):
-        flavors = {name: _flavor_for(name, each, cache.config.queues[queue]) for name in due}
+        flavors = {r: _flavor_for(r, each, cache.config.queues[queue]) for r in due.resources}
         if not all(flavors.values()):
             return None
-        assignments.append(replace(each, flavors=flavors, resources=due))
+        assignments.append(replace(due, flavors=flavors))
     if not assignments:
         return None
     admission = replace(admitted.admission, assignments=tuple(assignments))
@@ -30,22 +30,27 @@ def recharged(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     return admission if fits else None
 
 
-def _amounts_due(cache: Cache, admitted: AdmittedWorkload) -> list[tuple[Assignment, Resources]]:
-    """A resource that is charged stays so, though an edit of the queue may have exempted it."""
+def _amounts_due(cache: Cache, admitted: AdmittedWorkload) -> list[tuple[Assignment, Assignment]]:
+    """Each assignment, and the same with the amounts that are due.
+
+    A resource that is charged stays so, though an edit of the queue may have exempted it.
+    """
     gang, admission = admitted.gang, admitted.admission
     if admission.queue not in cache.tree.queues:
         return []
     queue, roles = cache.config.queues[admission.queue], {role.name: role for role in gang.roles}
 
-    def due(assignment: Assignment) -> Resources:
-        if assignment.role not in roles:
-            return assignment.resources
-        wanted = roles[assignment.role].requests * assignment.count
+    def due(assignment: Assignment) -> Assignment:
+        role = roles.get(assignment.role)
+        if role is None or not (assignment.count or role.device_charge):
+            return assignment
+        wanted = role.charge_for(assignment.count)
         kept = {r: n if r == PODS else wanted[r] for r, n in assignment.resources.items()}
         amounts = chargeable(cache.config, queue, wanted) | kept
-        return Resources({name: amount for name, amount in amounts.items() if amount})
+        resources = Resources({name: amount for name, amount in amounts.items() if amount})
+        return replace(assignment, resources=resources, devices=role.device_charge)
 
-    return [(each, due(each) if each.count else each.resources) for each in admission.assignments]
+    return [(each, due(each)) for each in admission.assignments]
 
 
 def _flavor_for(resource: str, assignment: Assignment, queue: Queue) -> str:

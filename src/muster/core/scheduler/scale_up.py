@@ -125,15 +125,16 @@ def _displaced(cache: Cache, assumed: Assumed, intruder: AdmittedWorkload) -> li
 
 def _charged_in_full(cache: Cache, queue: Queue, role: Role, assignment: Assignment) -> Assignment:
     """An open-ended queue has quota only for what some node has, which the new nodes add to."""
+    due = role.charge_for(assignment.count)
     flavors = {
         resource: group.flavors[0]
         for group in queue.groups
         for resource in group.resources
-        if role.requests[resource]
+        if due[resource]
         and resource not in assignment.flavors
         and not resource.startswith(cache.config.uncharged)
     }
-    more = {resource: role.requests[resource] * assignment.count for resource in flavors}
+    more = {resource: due[resource] for resource in flavors}
     return replace(
         assignment, flavors={**assignment.flavors, **flavors}, resources=assignment.resources + more
     )

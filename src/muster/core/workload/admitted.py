@@ -145,6 +145,8 @@ def _eviction(
         return overdue or observed.eviction
     if rules_for(info).has_outgrown(job, info, charged) or job.drift is Drift.SHAPE:
         return Eviction(EvictionReason.CHANGED)
+    if observed.undercharged and info.claims_grew:
+        return Eviction(EvictionReason.CHANGED, detail="its claims now ask for more devices")
     # A job that has all its pods at work runs on, and is charged the rest as soon as there is room.
     if observed.undercharged and (info.readiness is Readiness.STARTING or observed.pods.gated):
         return Eviction(EvictionReason.CHANGED, detail="its pods are larger than a dry run showed")

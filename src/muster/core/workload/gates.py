@@ -26,7 +26,7 @@ class PodPlacement(Struct, frozen=True):
     deleting: bool = False
     lost: bool = False  # muster has given up on its node
     labels: Labels = {}
-    barred: bool = False  # it asks for devices that no queue can be charged for
+    barred: bool = False  # its claims for devices do not exist yet, or are not charged for
 
 
 def to_ungate(
@@ -42,7 +42,7 @@ def to_ungate(
     has_begun = summary.gated < summary.total or (summary.any_ended and job.independent_pods)
     is_first = info.readiness is Readiness.STARTING and not (has_begun or job.starts_singly)
     is_incomplete = summary.total < pods_to_begin(info, job, summary, charged)
-    if is_first and (is_incomplete or summary.other_gate):
+    if is_first and (is_incomplete or summary.other_gate or any(pod.barred for pod in pods)):
         return
     rank_of = {role.name: role.by_rank.rank_of for role in info.gang.roles}
     for assignment in (each for each in info.admission.assignments if each.role in rank_of):

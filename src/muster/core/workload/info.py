@@ -60,6 +60,7 @@ class WorkloadInfo(Struct, frozen=True):
     readiness: Readiness = Readiness.STARTING
     readiness_since: float = 0.0
     awaits_replacements: bool = False
+    claims_grew: bool = False  # its pods claim more devices than its admission is for
     evicted: EvictionReason | None = None  # since it was last admitted
     evicted_at: float = 0.0
     finished: bool = False

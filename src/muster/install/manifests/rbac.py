@@ -41,7 +41,8 @@ _API_SERVICE_NAMES = [*map(installation.api_service, installation.AGGREGATED)]
 _EVERYONE = {"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}
 _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
-    *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget, *DEVICE_KINDS),
+    *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget),
+    *DEVICE_KINDS,
 )
 _UPDATED_DEPENDENTS = (
     *("configmaps", "services", "networkpolicies.networking.k8s.io"),

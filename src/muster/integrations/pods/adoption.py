@@ -10,19 +10,21 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from muster import keys
+from muster.api.devices.charges import demand_of
+from muster.api.devices.claims import Claims
 from muster.api.k8s.meta import Json, Meta
 from muster.api.k8s.pod import Container, Pod, PodSpec, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
-from muster.api.podspec.accelerators import has_accelerators, is_accelerator
+from muster.api.podspec.accelerators import is_accelerator, wants_devices
 from muster.api.podspec.requests import requests_of_pod
 from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import ANY_DEFAULT, QueueConfig
-from muster.core.model.resources import Resources
+from muster.core.model.resources import Resources, total
 from muster.integrations.workload.running import as_it_runs
 
 
@@ -31,15 +33,26 @@ def may_be_due(pod: Pod) -> bool:
     labels = pod.metadata.labels
     if not pod.live or pod.spec.is_gated or kueue.MANAGED in labels:
         return False
-    return bool(labels.get(kueue.QUEUE)) or has_accelerators(pod.spec)
+    return bool(labels.get(kueue.QUEUE)) or wants_devices(pod.spec)
 
 
-def queue_for(pod: Pod, config: QueueConfig, *, is_confined: bool) -> str:
+def as_role(pod: Pod, claims: Claims, admission: Admission | None) -> Role:
+    """`admission` is what it has been charged so far."""
+    requests = requests_of_pod(spec_in_effect(pod)).requests
+    requests = Resources({name: amount for name, amount in requests.items() if amount})
+    held = next(iter(admission.assignments), None) if admission else None
+    demand = demand_of([claims.of_existing(pod, set())], requests, claims, held)
+    shared = total(demand.shared.values()).at_least(held.devices.shared if held else {})
+    return Role(kueue.MAIN, 1, requests, device_charge=demand.as_charge(shared))
+
+
+def queue_for(pod: Pod, role: Role, config: QueueConfig, *, is_confined: bool) -> str:
     """The local queue to charge: the first that has quota for its accelerators, if any has.
 
     Empty if there is none, or if the pod needs none.
     """
-    namespace, wanted = pod.metadata.namespace, set(filter(is_accelerator, _requests(pod)))
+    namespace, devices = pod.metadata.namespace, {name for _, name in role.device_charge.names}
+    wanted = devices.union(filter(is_accelerator, role.charge))
     lacking: dict[str, int] = {}
     for name in _choices(pod, config, must_have_one=is_confined and bool(wanted)):
         local = config.local_queue(namespace, name)
@@ -76,10 +89,10 @@ def new_workload(pod: Pod, queue: str) -> Json:
 
 
 def admission_for(
-    pod: Pod, queue: str, config: QueueConfig, nodes: Mapping[str, Labels]
+    pod: Pod, role: Role, queue: str, config: QueueConfig, nodes: Mapping[str, Labels]
 ) -> Admission:
     """`nodes` has the labels of the pod's node, which decide its flavors."""
-    meta, role = pod.metadata, Role(kueue.MAIN, 1, _requests(pod))
+    meta = pod.metadata
     gang = Gang(meta.uid, meta.namespace, meta.name, queue, (role,))
     return as_it_runs(gang, {kueue.MAIN: Counter([pod.spec.node_name])}, config, nodes)
 
@@ -91,11 +104,6 @@ def _choices(pod: Pod, config: QueueConfig, *, must_have_one: bool) -> Iterator[
     if must_have_one:
         yield from filter(None, [grants.volcano_queue(meta.annotations), ANY_DEFAULT])
         yield from sorted(name for space, name in config.local_queues if space == meta.namespace)
-
-
-def _requests(pod: Pod) -> Resources:
-    requests = requests_of_pod(spec_in_effect(pod)).requests
-    return Resources({name: amount for name, amount in requests.items() if amount})
 
 
 def _sized(containers: tuple[Container, ...]) -> tuple[Container, ...]:

@@ -115,7 +115,7 @@ def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) ->
         return None
     if state.phase is Phase.ENDED:
         return None
-    per_pod = {role.name: role.requests + {PODS: ONE} for role in info.gang.roles}
+    per_pod = {role.name: role.charge + {PODS: ONE} for role in info.gang.roles}
     spec = PodGroupSpec(
         job.status.min_available,
         {role.name: role.minimum for role in roles},

@@ -22,6 +22,7 @@ from muster.api.kueue.queue_names import VOLCANO_QUEUE
 from muster.api.kueue.queue_reader import read_autoscaled
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
+from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.core.model.queues import (
     TERMINATING,
     InactiveReason,
@@ -114,7 +115,9 @@ class _Hierarchy:
             self.children.setdefault(self._parents[name], []).append(name)
         self._read_subtree(ROOT_QUEUE)
         named = (r for own in self._amounts.values() for r in (*own.deserved, *own.capability))
-        self._resources = tuple(sorted({"cpu", "memory", PODS, *on_nodes, *named}))
+        # A DeviceClass that is not mapped can be had only once an admin has named it in a Queue.
+        offered = (r for r in on_nodes if not r.startswith(IMPLICIT_PREFIX))
+        self._resources = tuple(sorted({"cpu", "memory", PODS, *offered, *named}))
         root = self._amounts[ROOT_QUEUE]
         whole = {r: _UNLIMITED if unlimited else on_nodes[r] for r in self._resources}
         whole = _capped(Resources(whole), root.capability).at_least(root.guarantee)

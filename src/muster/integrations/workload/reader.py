@@ -21,6 +21,7 @@ from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
+from muster.core.model.device_charge import DeviceCharge
 from muster.core.model.gang import Gang, PodControl
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -171,6 +172,7 @@ def read_admission(workload: Workload) -> Admission | None:
             {pods.node: pods.count for pods in each.nodes},
             Pin.NAME if each.pin else Pin.NONE,
             {rank: node for rank, node in enumerate(each.ranks) if node},
+            devices=each.devices.read() if each.devices else DeviceCharge(),
         )
         for each in admission.pod_set_assignments
     )

@@ -25,11 +25,6 @@ from muster.core.placement.ranks import with_labels
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.limits import check_workload
 
-CLAIMS = "resource.k8s.io"  # listing this in `excludeResourcePrefixes` allows uncharged claims
-_NO_CLAIMS = (
-    "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
-    " `resources` instead, such as nvidia.com/gpu"
-)
 _NO_ANTI_AFFINITY = (
     "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
     " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
@@ -60,7 +55,7 @@ def read_roles(
             roles.append(Role(pod_set.name, count, Resources()))
             continue
         shape = pod.shape or PodShape(written)
-        problems += _forbidden(shape.spec, written, namespace, defaults)
+        problems += _forbidden(written, namespace, defaults)
         role = defaults.read(
             namespace, shape.spec, {**pod_set.template.metadata.labels, **shape.labels}
         )
@@ -112,6 +107,16 @@ def as_composed(roles: tuple[Role, ...], to_keep: Admission | None) -> tuple[Rol
     return tuple(replace(r, min_count=min(r.minimum, admitted.get(r.name, 0))) for r in roles)
 
 
+def pod_specs(workload: Workload, expected: Mapping[str, ExpectedPod]) -> dict[str, PodSpec]:
+    """By role, what its pods are expected to be."""
+    specs = {}
+    for pod_set in workload.spec.pod_sets:
+        with contextlib.suppress(BadField):  # the Workload waits as invalid
+            shape = expected.get(pod_set.name, ExpectedPod()).shape
+            specs[pod_set.name] = shape.spec if shape else pod_set.template.pod_spec()
+    return specs
+
+
 def is_sure_to_run(workload: Workload, expected: Mapping[str, ExpectedPod]) -> bool:
     """Whether its pods would use their room at once. If not, it preempts nobody.
 
@@ -121,10 +126,6 @@ def is_sure_to_run(workload: Workload, expected: Mapping[str, ExpectedPod]) -> b
         if any(each.template.pod_spec().other_gates for each in workload.spec.pod_sets):
             return False
     return not any(pod.may_be_refused for pod in expected.values())
-
-
-def has_forbidden_claims(spec: PodSpec, defaults: PodDefaults) -> bool:
-    return bool(spec.resource_claims) and not CLAIMS.startswith(defaults.uncharged)
 
 
 def _with_pod_labels(
@@ -163,12 +164,8 @@ def _provisional(role: Role, assignment: Assignment | None, least_usage: Resourc
     )
 
 
-def _forbidden(
-    spec: PodSpec, written: PodSpec, namespace: str, defaults: PodDefaults
-) -> Iterator[WaitReason]:
+def _forbidden(written: PodSpec, namespace: str, defaults: PodDefaults) -> Iterator[WaitReason]:
     """What a webhook adds to the anti-affinity is the site's choice, and not the tenant's."""
-    if has_forbidden_claims(spec, defaults):
-        yield WaitReason(WaitCode.INVALID, _NO_CLAIMS)
     may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
     if not may_cross and has_cross_namespace_anti_affinity(written, namespace):
         yield WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY)

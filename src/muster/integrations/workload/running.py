@@ -51,7 +51,7 @@ def _assignment(
         return wanted is not None and all(wanted <= nodes.get(n, {}).items() for n in pods_by_node)
 
     count = pods_by_node.total()
-    used = Resources(role.requests | {PODS: ONE}) * count
+    used = Resources(role.charge_for(count) | {PODS: ONE * count})
     flavors = {
         resource: next(filter(is_where_it_runs, group.flavors), group.flavors[0])
         for group in queue.groups
@@ -59,4 +59,5 @@ def _assignment(
         if used[resource]
     }
     resources = Resources({resource: used[resource] for resource in flavors})
-    return Assignment(role.name, count, flavors, resources, nodes=dict(pods_by_node), pin=Pin.NAME)
+    charged = Assignment(role.name, count, flavors, resources, devices=role.device_charge)
+    return replace(charged, nodes=dict(pods_by_node), pin=Pin.NAME)

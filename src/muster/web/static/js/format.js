@@ -27,7 +27,8 @@ const ZONE = new Intl.DateTimeFormat("en", { hour: "numeric", timeZoneName: "sho
 export const sum = (items, of = (item) => item) => items.reduce((all, it) => all + of(it), 0);
 export const percent = (share) => `${(100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2)}%`;
 export const seconds = (stamp) => Date.parse(stamp) / 1000;
-export const isGpu = (resource) => resource.endsWith("/gpu");
+const GPUS = /^(.*\/gpu|([^/]*-)?gpus?|deviceclass\.resource\.kubernetes\.io\/gpu\..*)$/;
+export const isGpu = (resource) => GPUS.test(resource);
 
 /** Unless it begins with the name of a pod or the like, which must stay as it is. */
 export const capital = (text) =>

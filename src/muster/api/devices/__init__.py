@@ -1,0 +1,1 @@
+"""What the claims of Dynamic Resource Allocation mean for quota and for placement."""

@@ -1,0 +1,125 @@
+"""Devices that pods claim are charged, with the real kube-scheduler allocating them."""
+
+import json
+
+import pytest
+
+from tests.support.claims import (
+    GPUS,
+    claim_template,
+    claiming,
+    device_class,
+    exactly,
+    resource_claim,
+    resource_slice,
+)
+from tests.support.kubectl import dig, message
+from tests.support.manifests import group, job, manifest, queue, template
+from tests.support.pods import pod
+from tests.support.volcano import on, replaced, task, vcjob
+from tests.support.waiting import until
+
+NICS = "nic.example.com"
+
+
+def mapped_to(name):
+    return {"deviceClassMappings": [{"name": name, "deviceClassNames": [GPUS]}]}
+
+
+def gpu_queue(gpus):
+    return queue(resourceGroups=[group(any={"cpu": 64, "gpus": gpus, "renamed": gpus})])
+
+
+@pytest.fixture
+async def devices(kubectl):
+    await kubectl.create(device_class(), resource_slice("node", 8))
+    yield
+    await kubectl.clear("DeviceClass", "ResourceSlice")
+
+
+@pytest.fixture
+async def muster(devices, controller):
+    return await controller.start(resources=mapped_to("gpus"))
+
+
+async def test_claims_are_charged_whatever_makes_the_pods(muster, kubectl, kubelets):
+    own = {"job-name": "daemons"}
+    pods = template(restartPolicy="Always", **claiming("one")) | {"metadata": {"labels": own}}
+    daemons = {"selector": {"matchLabels": own}, "template": pods}
+    await kubectl.create(*gpu_queue(7), job("batch", pods=2, pod=claiming("one", shared=["all"])))
+    assert "ResourceClaimTemplate one, which does not" in await kubectl.waits("batch", "Claim")
+
+    await kubectl.create(claim_template("one"), resource_claim("all", exactly(2)))
+    await kubelets.running("batch", 2)
+    await kubectl.usage("team", {"any/cpu": "2", "any/gpus": "4"})
+    await kubectl.create(pod("bare", queue=None, **claiming("one")))
+    await kubectl.create(manifest("apps/v1", "DaemonSet", "daemons", spec=daemons))
+    await kubelets.running("bare")
+    await kubectl.usage("team", {"any/cpu": "4", "any/gpus": "6"})
+
+    await kubectl.create(vcjob("managed", task(replicas=2, pod=claiming("one"))))
+    assert "2 gpus" in await kubectl.waits("managed", kind="vcjob")
+    listed = json.loads(await muster.command("-n", kubectl.namespace, "jobs", "-o", "json"))
+    gpus = {each["name"]: each["requests"].get("gpus") for each in listed["items"]}
+    assert (gpus["batch"], gpus["bare"], gpus["managed"]) == (4, 1, 2)
+
+    await kubectl.create(device_class(NICS, NICS), claim_template("nic", exactly(of=NICS)))
+    await kubectl.create(vcjob("unmapped", task(pod=claiming("nic")), local_queue=None))
+    reason = await kubectl.waits("unmapped", "TooLarge", "vcjob")
+    assert f"no quota for DeviceClass {NICS}; ask an admin to list the class in" in reason
+
+    await kubelets.finish("batch", 2)
+    await kubelets.running("managed", 2)
+    await kubectl.delete("DaemonSet", "daemons", propagationPolicy="Background")
+
+
+async def test_a_charge_outlasts_its_template_and_mapping_and_follows_larger_claims(
+    muster, kubectl, kubelets
+):
+    gang = task(replicas=2, pod=claiming("gpus"))
+    train = vcjob("train", gang, policies=[on("PodFailed", "RestartJob")])
+    await kubectl.create(*gpu_queue(4), claim_template("gpus"), train)
+    first = await kubelets.running("train", 2)
+
+    await muster.kill()
+    await kubectl.delete("ResourceClaimTemplate", "gpus")
+    await kubectl.create(claim_template("gpus", exactly(2)))
+    await muster.start(resources=mapped_to("renamed"))
+    await kubectl.create(job("next", pod=claiming("gpus")))
+    await kubelets.running("next")
+    await kubectl.usage("team", {"any/cpu": "3", "any/gpus": "2", "any/renamed": "2"})
+
+    await kubelets.exit(first[0], 1)
+    second = await replaced(kubelets, "train", first, 2)
+    await kubectl.usage("team", {"any/cpu": "3", "any/gpus": "4", "any/renamed": "2"})
+
+    await kubectl.delete("ResourceClaimTemplate", "gpus")
+    await kubectl.create(*(claim_template(name, exactly(3)) for name in ("gpus", "later")))
+    await kubectl.create(job("probe", pod=claiming("later")))
+    assert "3 renamed" in await kubectl.waits("probe")  # so muster has seen both templates
+    await kubelets.exit(second[0], 1)
+    assert "6 renamed" in await kubectl.waits("train", "TooLarge", "vcjob")
+    evicted = message(await kubectl.workload("train", kind="vcjob"), "Evicted")
+    assert "its claims now ask for more devices" in evicted
+
+    async def only_those_of_live_pods():
+        return len(await kubectl.list("ResourceClaim")) == 1
+
+    await until(only_those_of_live_pods)
+
+
+@pytest.mark.parametrize(
+    "limited",
+    [f"{GPUS}.deviceclass.resource.k8s.io/devices", "count/resourceclaims.resource.k8s.io"],
+)
+async def test_a_gang_waits_whole_for_a_resource_quota_on_claims(
+    muster, kubectl, kubelets, limited
+):
+    await kubectl.create(manifest("v1", "ResourceQuota", "claims", spec={"hard": {limited: 3}}))
+    await kubectl.until("ResourceQuota", "claims", lambda found: dig(found, "status.used"))
+    await kubectl.create(*gpu_queue(8), claim_template("one"))
+    await kubectl.create(*(job(name, pods=2, pod=claiming("one")) for name in ("a", "b")))
+    assert limited in await kubectl.waits("b", "ResourceQuota")
+    await kubelets.finish("a", 2)
+    await kubelets.running("b", 2)
+    assert not dig(await kubectl.workload("b"), "status.schedulingStats")
