@@ -89,14 +89,16 @@ ADOPTED_KEYS = [
         "The [prebuilt Workload](queues.md#prebuilt-workloads) that it takes, in place of its own.",
     ),
     *(
-        Definition(
-            key,
-            "annotation",
-            "user",
-            "a job's pod template",
-            "Not supported. The job waits as `Invalid` until the annotation is removed.",
-        )
-        for key in kueue.REQUIRED_TOPOLOGY
+        Definition(key, "annotation", "user", "a job's pod template", meaning)
+        for key, meaning in {
+            kueue.REQUIRED_TOPOLOGY: "Its pods go in one [domain](topology.md) of this level.",
+            kueue.PREFERRED_TOPOLOGY: "The same if there is room, and otherwise in few domains.",
+            kueue.UNCONSTRAINED_TOPOLOGY: "`true` if its pods may fill the smallest gaps.",
+            kueue.SLICE_TOPOLOGY: "Each slice of its pods goes in one domain of this level.",
+            kueue.SLICE_SIZE: "How many pods a slice has.",
+            kueue.SLICE_CONSTRAINTS: "Up to three levels of slices, as a JSON list.",
+            kueue.POD_SET_GROUP: "The templates that give the same name share one domain.",
+        }.items()
     ),
     Definition(
         VOLCANO_QUEUE_ANNOTATION,

@@ -60,7 +60,7 @@ async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl
     checks = {"admissionChecks": [{"name": "provision"}]}
     cases = [
         (one("no-flavor", "absent"), "FlavorNotFound", "absent does not exist"),
-        (one("topology", "racks"), "TopologyNotFound", "spec.topologyName"),
+        (one("topology", "racks"), "TopologyNotFound", "Topology racks of ResourceFlavor racks"),
         (
             cluster_queue("checks", admissionChecksStrategy=checks),
             "AdmissionCheckInactive",
@@ -122,16 +122,9 @@ async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
     )
 
 
-async def test_a_job_that_needs_topology_or_is_gated_is_not_admitted(muster, kubectl, kubelets):
-    racked = job("racked")
-    racked["spec"]["template"]["metadata"] = {
-        "annotations": {f"{KUEUE}/podset-required-topology": "rack"}
-    }
+async def test_a_job_that_is_gated_is_not_admitted(muster, kubectl, kubelets):
     gate = f"{KUEUE}/admission-gated-by"
-    await kubectl.create(
-        *queue(cpu=2), racked, job("gated", annotations={gate: "example.com/budget"})
-    )
-    assert "podset-required-topology" in await kubectl.waits("racked", "Invalid")
+    await kubectl.create(*queue(cpu=2), job("gated", annotations={gate: "example.com/budget"}))
     assert "example.com/budget" in await kubectl.waits("gated", "Gated")
     await kubectl.patch("Job", "gated", metadata={"annotations": {gate: None}})
     await kubelets.running("gated")

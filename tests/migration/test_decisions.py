@@ -109,7 +109,7 @@ def test_workloads_in_the_way():
     assert said(running) == ""
     assert "would not run it" in said(running, [PyTorchJob])
     assert said({"conditions": [left.condition("Finished")]}, [PyTorchJob]) == ""
-    assert "topology" in said(placed)
+    assert said(placed) == ""
     assert "admission checks" in said(running | {"conditions": [left.condition("QuotaReserved")]})
 
 

@@ -126,3 +126,10 @@ def node(name, capacity=None, labels=None, **spec):
 
 def volcano_queue(name, **spec):
     return manifest("scheduling.volcano.sh/v1beta1", "Queue", name, spec=spec)
+
+
+def asking(template, **annotations):
+    """A pod template or a pod, with Kueue's annotations: `asking(t, required_topology="rack")`."""
+    added = {f"{KUEUE}/podset-{key.replace('_', '-')}": text for key, text in annotations.items()}
+    meta = template.get("metadata", {})
+    return template | {"metadata": meta | {"annotations": meta.get("annotations", {}) | added}}

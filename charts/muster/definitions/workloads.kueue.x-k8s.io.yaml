@@ -292,6 +292,66 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            levels:
+                              type: array
+                              items:
+                                type: string
+                            slices:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  domainCount:
+                                    type: integer
+                                  valuesPerLevel:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        universal:
+                                          type: string
+                                        individual:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            roots:
+                                              type: array
+                                              items:
+                                                type: string
+                                            prefix:
+                                              type: string
+                                            suffix:
+                                              type: string
+                                          required:
+                                          - roots
+                                  podCounts:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      universal:
+                                        type: integer
+                                      individual:
+                                        type: array
+                                        items:
+                                          type: integer
+                            domains:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                  count:
+                                    type: integer
+                                required:
+                                - values
+                                - count
                         devices:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -976,6 +1036,66 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            levels:
+                              type: array
+                              items:
+                                type: string
+                            slices:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  domainCount:
+                                    type: integer
+                                  valuesPerLevel:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        universal:
+                                          type: string
+                                        individual:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            roots:
+                                              type: array
+                                              items:
+                                                type: string
+                                            prefix:
+                                              type: string
+                                            suffix:
+                                              type: string
+                                          required:
+                                          - roots
+                                  podCounts:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      universal:
+                                        type: integer
+                                      individual:
+                                        type: array
+                                        items:
+                                          type: integer
+                            domains:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                  count:
+                                    type: integer
+                                required:
+                                - values
+                                - count
                         devices:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true

@@ -141,6 +141,7 @@ class GenericJob(Object):
         with contextlib.suppress(BadField):
             metas += (pod_set.template.metadata for pod_set in self.pod_sets())
         found = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
+        found -= {*kueue.TOPOLOGY_ANNOTATIONS} - self.misplaced_topology(metas)
         ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
             ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue
@@ -150,6 +151,10 @@ class GenericJob(Object):
         if self.POD_CONTROL is not PodControl.MANAGED:
             ignored += (key for key in _FOR_MANAGED_JOBS if key in self.metadata.annotations)
         return [*super().ignored_fields(), *ignored]
+
+    def misplaced_topology(self, metas: Iterable[Meta | TemplateMeta]) -> set[str]:
+        """The keys among which a topology annotation has no effect. It belongs on a template."""
+        return {*self.metadata.annotations, *(key for meta in metas for key in meta.labels)}
 
     def run_options(self) -> RunOptions:
         """The defaults if they are malformed, since a bad edit must not end a job that runs."""
@@ -243,6 +248,18 @@ class GenericJob(Object):
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
         """The labels in which the pods of a role differ. May raise `BadField`."""
         return ()
+
+    def template_name(self, pod_set: PodSet) -> str:
+        """The same for pod sets that its user wrote as one. They share a domain of a topology."""
+        return pod_set.name
+
+    def why_no_slices(self) -> str:
+        """Why slices cannot be kept across such pod sets, with the remedy. Empty if they can."""
+        return ""
+
+    def exclusive_level(self, role: str) -> str:
+        """The node label by which its own controller has a role's pods follow their leader."""
+        return ""
 
     def sample_pod(self, pod_set: PodSet) -> Json:
         """The `metadata` and `spec` of one pod of this pod set, for a dry run."""

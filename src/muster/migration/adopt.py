@@ -123,12 +123,16 @@ def _adoptions(
     if Workload in kinds:
         yield from map(adoption.keep_place, workloads)
         yield from composed.adopt_pods(kueues_pods, workloads, find_parent, snapshot)
+    of_workload = informers.pods.index(
+        lambda pod: (pod.metadata.namespace, pod.metadata.annotations.get(kueue.WORKLOAD))
+    )
     launchers = informers.pods.index(_mpi_job_launched_by)
     jobs = (job for informer in informers.jobs for job in informer.values())
     for job in (job for job in jobs if not job.metadata.deleting):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job | SuspendedJob) and workload and Workload in kinds:
-            yield adoption.adopt_suspended_job(job, workload, snapshot)
+            own = of_workload[meta.namespace, workload.metadata.name]
+            yield adoption.adopt_suspended_job(job, workload, snapshot, own)
         elif Workload in kinds and (whole := _whole_of(job)) in unfinished:
             yield adoption.adopt_part(job, whole, informers.pods_by_job[meta.uid])
         elif isinstance(job, ManagedJob) and type(job) in kinds:

@@ -141,7 +141,7 @@ def test_under_the_jobset_controller_a_later_step_is_charged_and_not_waited_for(
 @pytest.mark.parametrize(
     ("manifest", "words"),
     [
-        (jobset(annotations={EXCLUSIVE: "rack"}), EXCLUSIVE),
+        (jobset("set", replicated(completions=2), annotations={EXCLUSIVE: "rack"}), EXCLUSIVE),
         (jobset("set", replicated(template=manifests.template(nodeName="n"))), "has nodeName"),
     ],
 )

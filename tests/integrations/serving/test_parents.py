@@ -114,7 +114,7 @@ def test_what_cannot_be_queued_is_refused_with_its_cause():
     with pytest.raises(BadField, match="replicas with claims"):
         job_of(large, gated_pod("db-0", "statefulset", "db", claims=("data",))).pod_sets()
     written = leader_worker_set("llm")
-    written["metadata"]["annotations"] = {f"{LWS}/exclusive-topology": "rack"}
+    written["metadata"]["annotations"] = {f"{LWS}/subgroup-exclusive-topology": "rack"}
     with pytest.raises(BadField, match=r"remove the annotation .*exclusive-topology"):
         job_of(read(LeaderWorkerSet, written), leader()).pod_sets()
 

@@ -31,6 +31,7 @@ class Review(Model, Generic[_T]):
 class Mutation(NamedTuple):
     changes: Sequence[Json]  # a JSON patch
     warnings: Sequence[str] = ()
+    refusal: str = ""  # if this is given, the request is denied
 
 
 def add(path: str, value: object) -> Json:
@@ -40,6 +41,9 @@ def add(path: str, value: object) -> Json:
 
 def answer(uid: str, mutation: Mutation) -> Json:
     response: Json = {"uid": uid, "allowed": True, "warnings": mutation.warnings}
-    if mutation.changes:
+    if mutation.refusal:
+        status = {"code": 422, "reason": "Invalid", "message": mutation.refusal}
+        response |= {"allowed": False, "status": status}
+    elif mutation.changes:
         response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(mutation.changes)}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

@@ -21,7 +21,19 @@ COMPLETIONS_FOLLOW = f"{GROUP}/job-completions-equal-parallelism"
 ELASTIC = f"{GROUP}/elastic-job"
 GATED_BY = f"{GROUP}/admission-gated-by"
 PREBUILT = f"{GROUP}/prebuilt-workload-name"
-REQUIRED_TOPOLOGY = (f"{GROUP}/podset-required-topology", f"{GROUP}/podset-slice-required-topology")
+
+# On a pod template.
+REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"
+PREFERRED_TOPOLOGY = f"{GROUP}/podset-preferred-topology"
+UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"
+SLICE_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"
+SLICE_SIZE = f"{GROUP}/podset-slice-size"
+SLICE_CONSTRAINTS = f"{GROUP}/podset-slice-required-topology-constraints"
+POD_SET_GROUP = f"{GROUP}/podset-group-name"
+TOPOLOGY_ANNOTATIONS = (
+    *(REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, UNCONSTRAINED_TOPOLOGY),
+    *(SLICE_TOPOLOGY, SLICE_SIZE, SLICE_CONSTRAINTS, POD_SET_GROUP),
+)
 
 # What the controller writes.
 JOB_UID = f"{GROUP}/job-uid"
@@ -42,6 +54,7 @@ GROUP_FAST_ADMISSION = f"{GROUP}/pod-group-fast-admission"
 GROUP_SERVING = f"{GROUP}/pod-group-serving"
 GROUP_INDEX = f"{GROUP}/pod-group-pod-index"
 GROUP_INDEX_LABEL = f"{GROUP}/pod-group-pod-index-label"
+INDEX_OFFSET = f"{GROUP}/pod-index-offset"
 RETRIABLE_IN_GROUP = f"{GROUP}/retriable-in-group"
 IS_GROUP_WORKLOAD = f"{GROUP}/is-group-workload"
 ROLE_HASH = f"{GROUP}/role-hash"
@@ -55,11 +68,11 @@ UNDERSTOOD = {
     ELASTIC,
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
     PREBUILT,
-    *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),
+    *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD),
 }
 UNDERSTOOD_ON_PODS = {
     *(MANAGED, POD_GROUP, POD_GROUP_COUNT, GROUP_FAST_ADMISSION, GROUP_SERVING, GROUP_INDEX),
-    *(GROUP_INDEX_LABEL, RETRIABLE_IN_GROUP, ROLE_HASH, SUSPENDING_PARENT),
+    *(GROUP_INDEX_LABEL, INDEX_OFFSET, RETRIABLE_IN_GROUP, ROLE_HASH, SUSPENDING_PARENT),
 }
 INT32_MAX = 2**31 - 1
 

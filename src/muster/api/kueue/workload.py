@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from muster import keys
-from muster.api.k8s.meta import Column, Json, Model, moment, seconds
+from muster.api.k8s.meta import Column, Model, moment, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity, format_all, parse_valid
 from muster.api.k8s.selectors import Toleration
@@ -14,6 +14,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.admission_checks import AdmissionCheckState
 from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
+from muster.api.kueue.topology_assignment import TopologyAssignment
 from muster.api.kueue.topology_request import TopologyRequest
 from muster.api.schema.crd import WHOLE, keyed_by
 from muster.core.model import device_charge, node_pools
@@ -82,7 +83,7 @@ class PodSetAssignment(Model):
     nodes: tuple[PodsOnNode, ...] = ()
     pin: Literal["", "Name", "Hostname"] = ""
     ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
-    topology_assignment: Json | None = None  # only in an admission that Kueue made
+    topology_assignment: TopologyAssignment | None = None
     devices: DeviceCharge | None = None
 
 

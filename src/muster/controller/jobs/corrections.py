@@ -22,6 +22,7 @@ from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.nodes import PodInfo
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Observed
+from muster.integrations.workload.topology import stored_assignments
 
 
 class Corrections:
@@ -46,6 +47,7 @@ class Corrections:
         expected = self._shapes.expected(workload)
         templates = {each.name: each.template for each in workload.spec.pod_sets}
         assignments, corrected = {each.role: each for each in info.admission.assignments}, False
+        job, domains = self._informers.job(gang.job), stored_assignments(workload)
         # Pods that have run for long may be from before a change of the site's webhooks.
         are_new = info.readiness is Readiness.STARTING
         for role in (r for r in gang.roles if r.name in by_role and r.name in assignments):
@@ -55,7 +57,11 @@ class Corrections:
             size = _real_size(role, [on_record[pod.metadata.uid] for pod in pods], known)
             if gang.control is PodControl.COMPOSED:
                 size = PodSize(size.requests, role.quota_usage)
-            shape = _real_shape(pods, known, templates[role.name], assignments[role.name])
+            template, level = templates[role.name], job.exclusive_level(role.name) if job else ""
+            if level:
+                pods = [_as_planned(pod, known, template, level) for pod in pods]
+            levels = domains[role.name].levels if role.name in domains else ()
+            shape = _real_shape(pods, known, template, assignments[role.name], levels)
             if shape or size != (known.size or PodSize(role.requests, role.quota_usage)):
                 self._shapes.correct(gang.uid, role.name, shape, size, lasting=are_new)
                 corrected = True
@@ -92,10 +98,25 @@ def _real_size(role: Role, pods: Sequence[PodInfo], known: ExpectedPod) -> PodSi
     return PodSize(requests, replace(pods[0].quota_usage, amounts=amounts))
 
 
+def _as_planned(pod: Pod, known: ExpectedPod, template: Template, level: str) -> Pod:
+    """Without what keeps it in its leader's domain, which says nothing of the role's other pods."""
+    planned = known.shape.spec if known.shape else template.pod_spec()
+    own, selector = planned.node_selector or {}, pod.spec.node_selector or {}
+    kept = {key: value for key, value in selector.items() if key != level or key in own}
+    return replace(pod, spec=replace(pod.spec, node_selector=kept, affinity=planned.affinity))
+
+
 def _real_shape(
-    pods: Sequence[Pod], known: ExpectedPod, template: Template, assignment: Assignment
+    pods: Sequence[Pod],
+    known: ExpectedPod,
+    template: Template,
+    assignment: Assignment,
+    levels: Sequence[str],
 ) -> PodShape | None:
-    """The shape that an unbound pod shows, if it must go elsewhere than was expected."""
+    """The shape that an unbound pod shows, if it must go elsewhere than was expected.
+
+    `levels` are the labels by which a pod is given its domain.
+    """
     spec, labels = (known.shape.spec, known.shape.labels) if known.shape else (None, {})
     if gated := next((pod.spec for pod in pods if pod.spec.is_gated), None):
         # Its flavors must not be taken for its own, or the next admission could have no others.
@@ -106,7 +127,8 @@ def _real_shape(
     if spec and (pinned := next(filter(pinned_node, pods), None)):
         own = spec.node_selector or {}
         selector = (pinned.spec.node_selector or {}).items()
-        added = {k: v for k, v in selector if k not in own and k not in assignment.node_labels}
+        explained = {*own, *assignment.node_labels, *levels}
+        added = {key: value for key, value in selector if key not in explained}
         if added or (pinned.spec.resource_claims != spec.resource_claims):
             real = replace(spec, resource_claims=pinned.spec.resource_claims)
             return PodShape(replace(real, node_selector=own | added), labels)

@@ -21,6 +21,7 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.workload import attempt_status, prebuilt
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.attempts import highest_begun, present_attempt
+from muster.integrations.workload.topology import with_assignments
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
@@ -162,6 +163,9 @@ class ActionWriter:
     ) -> WorkloadStatus:
         now, pods = self._clock(), self._informers.pods_by_job[workload.job_uid]
         status = workload_status.after(action, workload, info, self._local_queue(workload), now)
+        if isinstance(action, actions.Admit):
+            config, labels_of = self._workloads.scheduler.cache.config, self._informers.node_labels
+            status = with_assignments(status, action.admission, workload, config, labels_of)
         begun = highest_begun(job, pods)
         attempts = attempt_status.after(
             action, self._attempts.attempts(job, workload), info, begun, now

@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+from msgspec.structs import replace
+
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import inject
@@ -12,7 +14,7 @@ from muster.controller.pods.create import PODS_IN_ONE_STEP
 from muster.controller.pods.stop import PodStopper
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
-from muster.core.model.admission import Assignment
+from muster.core.model.admission import Assignment, Pin
 from muster.core.workload import gates
 from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Observed
@@ -22,6 +24,7 @@ from muster.integrations.managed.pod_failures import NODE_LOST
 from muster.integrations.managed.pods import is_unschedulable
 from muster.integrations.workload.attempts import present_attempt
 from muster.integrations.workload.builder import pod_labels
+from muster.integrations.workload.topology import stored_assignments
 from muster.kube.parallel import for_each_parallel
 
 _NODE_LOST = NODE_LOST, "Its node has stopped answering"
@@ -80,11 +83,16 @@ class GateOpener:
         info: WorkloadInfo,
         placed: tuple[Pod, Assignment],
     ) -> None:
-        patch = inject.ungate(*placed, present_attempt(job, workload))
+        pod, own = placed
+        if own.pin is not Pin.NONE and (stored := stored_assignments(workload).get(own.role)):
+            (node,) = own.nodes
+            domain = stored.selector(self._informers.node_labels(node))
+            own = replace(own, node_labels={**domain, **own.node_labels})
+        patch = inject.ungate(pod, own, present_attempt(job, workload))
         if isinstance(job, ComposedJob) and info.admission:  # no template has given it these
             labels = pod_labels(job, workload.local_queue, info.admission)
-            patch.body["metadata"] |= job.marks_for(placed[0], labels)
-        await self._writer.patch(placed[0], patch)
+            patch.body["metadata"] |= job.marks_for(pod, labels)
+        await self._writer.patch(pod, patch)
 
     async def _replace(self, job: GenericJob, pod: Pod) -> None:
         """Without its conditions, a composed job's pod would look as if its user had deleted it."""

@@ -142,6 +142,9 @@ class Informers:
             return None
         return None if Queue in self.unmanaged_kinds and found.could_be_volcanos() else found
 
+    def node_labels(self, name: str) -> dict[str, str]:
+        return node.metadata.labels if (node := self.nodes.get("", name)) else {}
+
     def is_being_deleted(self, namespace: str) -> bool:
         found = self.namespaces.get("", namespace)
         return found is not None and found.metadata.deleting

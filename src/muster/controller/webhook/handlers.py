@@ -19,8 +19,10 @@ from muster.controller.state import discovery
 from muster.controller.webhook import lookups
 from muster.integrations import webhooks
 from muster.integrations.integration import NamespaceQueues, Webhook
+from muster.integrations.interface import GenericJob
 from muster.integrations.pods import webhook as pod_webhook
 from muster.integrations.registry import POD_HOOKS, WEBHOOKS
+from muster.integrations.workload import topology
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
@@ -51,7 +53,14 @@ async def _review(client: Client, webhook: Webhook, http: web.Request) -> web.Re
     if webhook.chooses_queue and not request.object.queue_label():
         names_one = bool(request.object.queue_name())
         queues = await lookups.queues_of(client, request.namespace, for_volcano=names_one)
-    return await _reply(request, partial(webhook.mutate, request, queues))
+    return await _reply(request, partial(_mutate, webhook, request, queues))
+
+
+def _mutate(webhook: Webhook, request: Request[Any], queues: NamespaceQueues) -> Mutation:
+    is_new_job = request.old_object is None and isinstance(request.object, GenericJob)
+    if is_new_job and (refusal := topology.refusal(request.object)):
+        return Mutation([], refusal=refusal)
+    return webhook.mutate(request, queues)
 
 
 async def _review_pod(client: Client, http: web.Request) -> web.Response:

@@ -1,5 +1,7 @@
 """The labels in which the pods of one role differ, such as `replica-index`."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from muster.core.model.constraints import Constraints, Labels
@@ -13,9 +15,11 @@ class RankLabel(Struct, frozen=True):
     step: int = 1  # how many ranks have each value
     of_first: str = ""  # if this is given, only rank 0 has the label, and with this value
     values: tuple[str, ...] = ()  # if these are given, it takes them in turn, and not numbers
+    period: int = 0  # if this is given, it counts from `first` again after so many values
 
     def value_at(self, rank: int) -> str:
         turn = rank // self.step
+        turn = turn % self.period if self.period else turn
         return self.values[turn % len(self.values)] if self.values else str(self.first + turn)
 
 
@@ -31,10 +35,25 @@ class ByRank(Struct, frozen=True, cache_hash=True):
             if not (label.of_first and rank)
         }
 
+    def indexes(self) -> list[RankLabel]:
+        """The label that gives a pod's rank, or the two that give its block and its place in it."""
+        numbers = [label for label in self.labels if not (label.of_first or label.values)]
+        blocks = {label.step: label for label in reversed(numbers) if not label.period}
+        if 1 in blocks:
+            return [blocks[1]]
+        return next(([blocks[n.period], n] for n in numbers if n.period in blocks), [])
+
     def rank_of(self, labels: Labels) -> int | None:
-        for label in self.labels:
+        rank = None
+        for label in _indexes(self):
             text = labels.get(label.key, "")
-            counts = label.step == 1 and not (label.of_first or label.values)
-            if counts and text.isascii() and text.isdigit():
-                return int(text) - label.first
-        return None
+            if not (text.isascii() and text.isdigit()):
+                return None
+            turn = int(text) - label.first
+            if 0 < label.period <= turn:
+                return None
+            rank = (rank or 0) + turn * label.step
+        return rank
+
+
+_indexes = lru_cache(maxsize=256)(ByRank.indexes)

@@ -1,7 +1,7 @@
 """A job that is made of pods, like `ComposableJob` in Kueue."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import msgspec
@@ -11,7 +11,7 @@ from muster import keys
 from muster.api import limits
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json, Meta, Object, OwnerReference
-from muster.api.k8s.pod import Pod, Template
+from muster.api.k8s.pod import Pod, Template, TemplateMeta
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import MAX_POD_SETS, PodSet, Workload
@@ -25,7 +25,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.composed.headcount import Headcount, count_heads, is_staying
 from muster.integrations.composed.key import JobKey
-from muster.integrations.composed.roles import template_of
+from muster.integrations.composed.roles import role_by_shape, template_of
 from muster.integrations.interface import GenericJob
 
 NOT_ADMITTED = "NotAdmitted"  # why a pod is stopped without an eviction
@@ -217,6 +217,20 @@ class ComposedJob(GenericJob, kw_only=True):
         if self.metadata.annotations.get(kueue.QUEUE, "") not in ("", self.queue_label()):
             ignored.append(f"the annotation {kueue.QUEUE}")  # only the label names a queue
         return ignored
+
+    def misplaced_topology(self, metas: Iterable[Meta | TemplateMeta]) -> set[str]:
+        """Its own annotations are its pods', and its parent's."""
+        above = self.parent.metadata.annotations if self.parent else ()
+        return {*above, *(key for meta in metas for key in meta.labels)}
+
+    def template_name(self, pod_set: PodSet) -> str:
+        """Pods that differ only in their volume claims are roles of their own."""
+        template = pod_set.template
+        meta = Meta(annotations=template.metadata.annotations)
+        return role_by_shape(Pod(replace(template.pod_spec(), volumes=None), metadata=meta))
+
+    def why_no_slices(self) -> str:
+        return "its pods have volume claims of their own; remove the slices, or share one claim"
 
     def _stored_pod_sets(self) -> dict[str, PodSet]:
         return {each.name: each for each in self.workload.spec.pod_sets} if self.workload else {}

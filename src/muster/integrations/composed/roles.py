@@ -10,7 +10,9 @@ from muster import keys
 from muster.api.k8s.pod import Pod, PodSpec, SchedulingGate, Template, TemplateMeta
 from muster.api.kueue import constants as kueue
 
-_ANNOTATIONS_READ = (keys.GPU_FLAVOR, *kueue.REQUIRED_TOPOLOGY)
+_ANNOTATIONS_READ = (keys.GPU_FLAVOR, *kueue.TOPOLOGY_ANNOTATIONS)
+# Kueue writes the one that is left out on the pods that it starts, and not on their successors.
+_IN_SHAPE = [key for key in kueue.TOPOLOGY_ANNOTATIONS if key != kueue.UNCONSTRAINED_TOPOLOGY]
 
 
 def role_by_shape(pod: Pod) -> str:
@@ -22,7 +24,10 @@ def role_by_shape(pod: Pod) -> str:
         init_containers=tuple(replace(each, name="") for each in spec.init_containers),
         scheduling_gates=(),
     )
-    return hashlib.blake2s(msgspec.json.encode(shape, order="sorted"), digest_size=4).hexdigest()
+    own = pod.metadata.annotations
+    asked = {key: own[key] for key in _IN_SHAPE if key in own}
+    written = msgspec.json.encode((shape, asked) if asked else shape, order="sorted")
+    return hashlib.blake2s(written, digest_size=4).hexdigest()
 
 
 def only_role(pod: Pod) -> str:

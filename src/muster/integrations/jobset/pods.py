@@ -8,6 +8,7 @@ from muster import keys
 from muster.api.k8s.meta import Json, Meta
 from muster.api.k8s.pod import BATCH_JOB_UID, Template, TemplateMeta
 from muster.api.k8s.selectors import REQUIRED
+from muster.api.limits import MOST_PODS_AT_ONCE
 from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.core.lifecycle.partitions import FRESH
 from muster.core.lifecycle.state import JobState, PartitionId, ReplicaId
@@ -49,19 +50,37 @@ def rank_labels(meta: Meta, spec: JobSetSpec, replicated: ReplicatedJob) -> tupl
     )
     in_group = (each for each in earlier if each.group_name == replicated.group_name)
     jobs = tuple(names.job_name(meta.name, replicated.name, i) for i in range(replicated.replicas))
-    job_keys = (f"{meta.namespace}/{job}".encode() for job in jobs)
-    hashes = tuple(hashlib.sha1(key, usedforsecurity=False).hexdigest() for key in job_keys)
     labels = (
         RankLabel(keys.RANK),  # no label of JobSet's tells all the pods of a role apart
         RankLabel(names.JOB_INDEX, step=size),
         RankLabel(f"{PREFIX}job-global-index", sum(each.replicas for each in earlier), size),
         RankLabel(f"{PREFIX}job-group-index", sum(each.replicas for each in in_group), size),
-        RankLabel(names.JOB_KEY, step=size, values=hashes),
+        _job_key(meta, replicated, size),
         RankLabel("batch.kubernetes.io/job-name", step=size, values=jobs),
         RankLabel("job-name", step=size, values=jobs),
     )
-    index = RankLabel(INDEX, values=tuple(map(str, range(size))))
+    index = RankLabel(INDEX, period=size)
     return (*labels, index) if replicated.job.is_indexed else labels
+
+
+def queued_rank_labels(meta: Meta, replicated: ReplicatedJob) -> tuple[RankLabel, ...]:
+    """Under the JobSet controller, where a pod's rank follows from its two indexes."""
+    size = replicated.job.at_once
+    if not (replicated.job.is_indexed and size):
+        return ()
+    if replicated.replicas == 1:
+        indexes: tuple[RankLabel, ...] = (RankLabel(INDEX),)
+    else:
+        indexes = RankLabel(names.JOB_INDEX, step=size), RankLabel(INDEX, period=size)
+    is_exclusive = names.placement(meta, replicated) and replicated.replicas <= MOST_PODS_AT_ONCE
+    return (*indexes, _job_key(meta, replicated, size)) if is_exclusive else indexes
+
+
+def _job_key(meta: Meta, replicated: ReplicatedJob, size: int) -> RankLabel:
+    jobs = (names.job_name(meta.name, replicated.name, i) for i in range(replicated.replicas))
+    job_keys = (f"{meta.namespace}/{job}".encode() for job in jobs)
+    hashes = tuple(hashlib.sha1(key, usedforsecurity=False).hexdigest() for key in job_keys)
+    return RankLabel(names.JOB_KEY, step=size, values=hashes)
 
 
 def pod_builder(

@@ -1,5 +1,6 @@
 """A JobSet under the JobSet controller, which muster only queues. Its Jobs are left alone."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 
 from msgspec import field
@@ -7,8 +8,9 @@ from msgspec import field
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, find_condition, true_condition
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import Model
+from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Pod
+from muster.api.k8s.selectors import REQUIRED
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.pod_info import role_of
 from muster.core.model.gang import Counts
@@ -63,9 +65,22 @@ class QueuedReplicatedJobs(SuspendedJob, kw_only=True):
         )
 
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
-        found = self.jobset_spec().replicated_job(role)
-        is_one_job = found and found.replicas == 1 and found.job.is_indexed
-        return (RankLabel(batch.INDEX),) if is_one_job else ()
+        return self._rank_labels().get(role, ())
+
+    def exclusive_level(self, role: str) -> str:
+        with contextlib.suppress(BadField):
+            if found := self.jobset_spec().replicated_job(role):
+                return names.placement(self.metadata, found).get(names.EXCLUSIVE_TOPOLOGY, "")
+        return ""
+
+    def sample_pod(self, pod_set: PodSet) -> Json:
+        """JobSet's webhook keeps an exclusive Job away from those of every namespace."""
+        pod = super().sample_pod(pod_set)
+        if pod_set.template.metadata.annotations.get(names.EXCLUSIVE_TOPOLOGY):
+            apart = (pod["spec"].get("affinity") or {}).get("podAntiAffinity") or {}
+            for term in apart.get(REQUIRED, ())[-1:]:
+                term["namespaceSelector"] = {}
+        return pod
 
     def needs(self) -> Counts:
         return {
@@ -74,7 +89,7 @@ class QueuedReplicatedJobs(SuspendedJob, kw_only=True):
 
     def pods_due(self) -> DuePods:
         """Its status does not say how many pods of an unfinished Job have succeeded."""
-        jobs = [(self._unfinished(each), each.job.at_once) for each in self._begun()]
+        jobs = [(self._unfinished(each), self._first_pods(each)) for each in self._begun()]
         return DuePods(sum(n * size for n, size in jobs), sum(n for n, size in jobs if size))
 
     def is_ready(self) -> bool:
@@ -102,6 +117,18 @@ class QueuedReplicatedJobs(SuspendedJob, kw_only=True):
     def rank_of(self, pod: Pod) -> str:
         found = map(pod.metadata.labels.get, (names.JOB_INDEX, batch.INDEX))
         return "-".join(filter(None, (role_of(pod), *found)))
+
+    def _first_pods(self, replicated: ReplicatedJob) -> int:
+        """JobSet's webhook refuses an exclusive Job's other pods until its first has a node."""
+        at_once = replicated.job.at_once
+        return min(at_once, 1) if names.placement(self.metadata, replicated) else at_once
+
+    @per_version
+    def _rank_labels(self) -> Mapping[str, tuple[RankLabel, ...]]:
+        spec = self.jobset_spec()
+        return {
+            each.name: pods.queued_rank_labels(self.metadata, each) for each in spec.replicated_jobs
+        }
 
     @per_version
     def _reported(self) -> Mapping[str, ReportedJobs]:

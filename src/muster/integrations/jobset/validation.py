@@ -64,10 +64,15 @@ def check_queued(meta: Meta, spec: JobSetSpec) -> None:
     check_length(spec)
     for replicated in spec.replicated_jobs:
         _pod_spec(replicated)
-        if names.placement(meta, replicated):
+        placement, job = names.placement(meta, replicated), replicated.job
+        if names.NODE_SELECTOR_STRATEGY in placement:
             raise BadField(
-                f"muster cannot place pods by {names.EXCLUSIVE_TOPOLOGY} under the JobSet"
-                " controller; remove that annotation, or let muster run JobSets itself"
+                f"muster chooses each Job's domain itself; remove {names.NODE_SELECTOR_STRATEGY}"
+            )
+        if placement and not (job.is_indexed and job.size == job.at_once):
+            raise BadField(
+                f"its replicated job {replicated.name} has {names.EXCLUSIVE_TOPOLOGY}; make it"
+                " Indexed, with no more completions than its parallelism"
             )
 
 

@@ -1,7 +1,8 @@
 """One group of a queued LeaderWorkerSet: a leader and its workers, which start together.
 
-Under `LeaderReady` the workers are created only once the leader runs, so the group is admitted on
-their template. The real workers correct that, as a batch Job's pods correct its dry run.
+Under `LeaderReady` or `exclusive-topology` the workers are created only once the leader has a node,
+so the group is admitted on their template. The real workers correct that, as a batch Job's pods
+correct its dry run.
 """
 
 import contextlib
@@ -14,10 +15,18 @@ from muster.api import limits
 from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json, Meta, Object
-from muster.api.k8s.pod import Pod, Template
-from muster.api.k8s.selectors import Toleration
+from muster.api.k8s.pod import Pod, PodSpec, Template
+from muster.api.k8s.selectors import (
+    Affinity,
+    LabelSelector,
+    PodAffinity,
+    PodAffinityTerm,
+    Toleration,
+)
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.workload import PodSet
 from muster.api.podspec.pod_info import role_of
+from muster.core.model.ranks import RankLabel
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome
 from muster.integrations.composed.headcount import Headcount, is_staying
@@ -52,7 +61,7 @@ class Group(serving.ServingJob, kw_only=True):
         return max(min(size or self._template().size, self._most() + 1), 1)
 
     def admits_early(self) -> bool:
-        return self.parent.spec.startup_policy == "LeaderReady"
+        return self.parent.spec.startup_policy == "LeaderReady" or bool(self._exclusive())
 
     def has_independent_pods(self) -> bool:
         return False
@@ -64,9 +73,11 @@ class Group(serving.ServingJob, kw_only=True):
         self.parent.require_readable()
         self._template().worker_template.pod_spec()
         limits.require_at_most(self._most(), self.total(), "each of its groups has", "pods")
-        if found := [key for key in lws.EXCLUSIVE if key in self.parent.metadata.annotations]:
+        if lws.SUBGROUP_EXCLUSIVE in self.parent.metadata.annotations:
             raise BadField(
-                f"muster does not do topology-aware scheduling; remove the annotation {found[0]}"
+                f"muster cannot give each subgroup a domain to itself; remove the annotation"
+                f" {lws.SUBGROUP_EXCLUSIVE}, and keep the workers' subgroups together with"
+                f" {kueue.SLICE_TOPOLOGY}"
             )
 
     def is_ready(self) -> bool:
@@ -96,12 +107,29 @@ class Group(serving.ServingJob, kw_only=True):
             is_stale = (
                 template and leader and template.metadata.labels.get(lws.REVISION) != revision
             )
-            if not template or (is_stale and role not in present and not self.is_admitted()):
+            # An exclusive group's workers are tied to the domain that their last leader had.
+            is_tied = role != LEADER and self._exclusive()
+            is_outdated = is_tied or (is_stale and role not in present)
+            if not template or (is_outdated and not self.is_admitted()):
                 known[role] = self._foreseen(name)
         return known
 
     def own_claims(self) -> dict[str, Json]:
         return claims.claims_of(self._template().volume_claim_templates, self._roles())
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return (RankLabel(lws.WORKER_INDEX, first=1),) if role == WORKER else ()
+
+    def template_name(self, pod_set: PodSet) -> str:
+        return LEADER if pod_set.name == LEADER and self._template().leader_template else WORKER
+
+    def why_no_slices(self) -> str:
+        if self._template().volume_claim_templates:
+            return super().why_no_slices()
+        return "its leader is placed apart from its workers; give it a leaderTemplate without them"
+
+    def exclusive_level(self, role: str) -> str:
+        return "" if role == LEADER else self._exclusive()
 
     def rank_of(self, pod: Pod) -> str:
         return claims.ordinal_of(pod.metadata.labels.get(lws.WORKER_INDEX, ""))
@@ -123,8 +151,13 @@ class Group(serving.ServingJob, kw_only=True):
             labels=written.metadata.labels | {k: labels[k] for k in _OF_THE_GROUP if k in labels},
             annotations=written.metadata.annotations,
         )
+        if (level := self._exclusive()) and (group_key := labels.get(lws.GROUP_KEY)):
+            spec = _beside_leader(spec, level, group_key)
         tolerant = replace(spec, tolerations=(Toleration(operator="Exists"),))
         return template_of([Pod(tolerant, metadata=meta)])
+
+    def _exclusive(self) -> str:
+        return self.parent.metadata.annotations.get(lws.EXCLUSIVE, "")
 
     def _leader(self) -> Pod | None:
         return next((p for p in self.pods if is_staying(p) and role_of(p) == LEADER), None)
@@ -142,6 +175,15 @@ def _headcount(job: Group) -> Headcount:
     roles = job._roles() | {pod.metadata.name: role_of(pod) for pod in members}
     counts = Counter(roles.values())
     return Headcount(members, [], counts, counts, Counter())
+
+
+def _beside_leader(spec: PodSpec, level: str, group_key: str) -> PodSpec:
+    """A real worker gets a selector for its leader's domain, which is not chosen yet."""
+    affinity = spec.affinity or Affinity()
+    own = affinity.pod_affinity or PodAffinity()
+    term = PodAffinityTerm(level, LabelSelector(match_labels={lws.GROUP_KEY: group_key}))
+    attracted = replace(own, required=(*own.required, term))
+    return replace(spec, affinity=replace(affinity, pod_affinity=attracted))
 
 
 def _index(key: JobKey) -> int:

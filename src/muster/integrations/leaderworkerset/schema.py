@@ -13,11 +13,13 @@ WORKER_INDEX = f"{PREFIX}/worker-index"
 GROUP_KEY = f"{PREFIX}/group-key"
 REVISION = f"{PREFIX}/template-revision-hash"
 SIZE = f"{PREFIX}/size"
-EXCLUSIVE = (f"{PREFIX}/exclusive-topology", f"{PREFIX}/subgroup-exclusive-topology")
+EXCLUSIVE = f"{PREFIX}/exclusive-topology"
+SUBGROUP_EXCLUSIVE = f"{PREFIX}/subgroup-exclusive-topology"
 
 
 class GroupTemplate(Model):
     worker_template: Template = field(default_factory=Template)
+    leader_template: Template | None = None
     size: int = 1
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
 

@@ -2,11 +2,15 @@
 
 import contextlib
 import re
+from operator import itemgetter
 
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.memo import per_version
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.pod_info import role_of
+from muster.core.model.ranks import RankLabel
 from muster.core.workload.info import Outcome
 from muster.integrations.composed.composition import Composition
 from muster.integrations.composed.headcount import has_succeeded, is_staying
@@ -93,10 +97,28 @@ class PodGroup(ComposedJob):
     def workload_annotations(self) -> dict[str, str]:
         return super().workload_annotations() | {kueue.IS_GROUP_WORKLOAD: "true"}
 
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return _rank_labels(self).get(role, ())
+
     def rank_of(self, pod: Pod) -> str:
-        meta = pod.metadata
-        label = meta.annotations.get(kueue.GROUP_INDEX_LABEL, kueue.GROUP_INDEX)
-        return as_rank(meta.labels.get(label, ""))
+        return as_rank(pod.metadata.labels.get(_index_label(pod), ""))
+
+
+def _index_label(pod: Pod) -> str:
+    return pod.metadata.annotations.get(kueue.GROUP_INDEX_LABEL, kueue.GROUP_INDEX)
+
+
+@per_version
+def _rank_labels(group: PodGroup) -> dict[str, tuple[RankLabel, ...]]:
+    """The index counts through the whole group, so a role starts where the ones before it end."""
+    indexed = [(int(rank), pod) for pod in group.pods if (rank := group.rank_of(pod))]
+    counts, before, labels = group.headcount().counts, 0, dict[str, tuple[RankLabel, ...]]()
+    for _, pod in sorted(indexed, key=itemgetter(0)):
+        if (role := role_of(pod)) not in labels:
+            offset = as_rank(pod.metadata.annotations.get(kueue.INDEX_OFFSET, ""))
+            index = RankLabel(_index_label(pod), first=int(offset or before))
+            labels[role], before = (index,) * (counts[role] > 1), before + counts[role]
+    return labels
 
 
 def group_name(pod: Pod) -> str:

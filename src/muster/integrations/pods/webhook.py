@@ -10,13 +10,15 @@ import msgspec
 from msgspec import field
 
 from muster import keys
+from muster.api.errors import BadField
 from muster.api.installation.policies import on
 from muster.api.k8s.admission_review import OPTIONAL, Mutation, Request, add
 from muster.api.k8s.meta import Json, Object
-from muster.api.k8s.pod import DEFAULT_SCHEDULER, Pod, PodSpec
+from muster.api.k8s.pod import DEFAULT_SCHEDULER, OUR_GATES, Pod, PodSpec
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.expressions import is_labelled
+from muster.api.kueue.topology_annotations import read_annotations
 from muster.api.podspec.accelerators import WANTS_DEVICES, wants_devices
 from muster.api.podspec.inject import with_gate, with_node_as_affinity
 from muster.core.model.gang import PodControl
@@ -55,7 +57,8 @@ def registrations(hooks: Sequence[PodHook], own_namespace: str) -> list[Json]:
     Whether any other needs one depends on its namespace or its owners, which no condition can see.
     It is created unchanged if muster does not answer, unless an admission policy refuses it.
     """
-    asks = [is_labelled("object"), has_gate("object"), *(each.must_claim for each in hooks)]
+    asks = [is_labelled("object"), has_gate("object", *OUR_GATES)]
+    asks += (each.must_claim for each in hooks)
     asks += map(has_label, (*_ASKING_LABELS, keys.JOB_UID))
     asks += map(has_annotation, _ASKING_ANNOTATIONS)
     must = " || ".join(f"({each})" for each in asks if each)
@@ -103,11 +106,19 @@ def mutate(request: Request[Submitted], new: NewPod, hooks: Sequence[PodHook]) -
         is_copy = keys.JOB_UID in meta.labels
         return Mutation(_metadata(labels, annotations, finalizers) if is_copy else [])
 
+    try:
+        request_of_pod = read_annotations(annotations)
+    except BadField as error:
+        if not meta.controller:  # otherwise it waits, where its user can see the reason
+            return Mutation([], refusal=f"Pod {meta.name}: {error}")
+        request_of_pod = None
     labels |= {**claim.labels, kueue.MANAGED: "true"}
     annotations |= {**claim.annotations, keys.SUBMITTED_BY: request.user_info.username}
     _name_default_queue(labels, annotations, new.queues)
     spec = {k: v for k, v in (submitted.spec | dict(claim.spec)).items() if v is not None}
     spec = with_gate(with_node_as_affinity(spec), kueue.ADMISSION_GATE)
+    if request_of_pod:  # as under Kueue; both gates open with one write
+        spec = with_gate(spec, kueue.TOPOLOGY_GATE)
     annotations.setdefault(kueue.ROLE_HASH, role_by_shape(Submitted(spec=spec).read()))
     changes = [*_metadata(labels, annotations, finalizers), *_spec(submitted.spec, spec)]
     return Mutation(changes, _warnings(pod))

@@ -10,6 +10,7 @@ from muster.api.k8s.patch import Patch
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.pod_info import role_of
+from muster.core.model.ranks import RankLabel
 from muster.integrations.ray import spec as ray
 from muster.integrations.suspended.job import Ending, Path, SuspendedJob, decode_spec
 from muster.integrations.suspended.marks import markable
@@ -21,6 +22,13 @@ class RayKind(SuspendedJob, kw_only=True):
     API_VERSION = "ray.io/v1"
     CONTROLLER = "ray.io/kuberay-operator"
 
+    def cluster_spec(self) -> ray.ClusterSpec:
+        """As its user wrote it. Raises `BadField`."""
+        raise NotImplementedError
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return self.cluster_spec().rank_labels(role)
+
     def vital_roles(self) -> frozenset[str]:
         return frozenset({ray.HEAD, ray.SUBMITTER})
 
@@ -29,7 +37,7 @@ class RayKind(SuspendedJob, kw_only=True):
         return []
 
     def rank_of(self, pod: Pod) -> str:
-        """KubeRay does not number the workers."""
+        """KubeRay need not number the workers."""
         return role if (role := role_of(pod)) in self.vital_roles() else ""
 
 
@@ -45,7 +53,11 @@ class RayCluster(RayKind, kw_only=True):
 
     @per_version
     def pod_sets(self) -> tuple[PodSet, ...]:
-        return markable(self.read_spec(ray.ClusterSpec).pod_sets())
+        return markable(self.cluster_spec().pod_sets())
+
+    @per_version
+    def cluster_spec(self) -> ray.ClusterSpec:
+        return self.read_spec(ray.ClusterSpec)
 
     def is_elastic(self) -> bool:
         return self.asks_to_be_elastic() or self.spec.get("enableInTreeAutoscaling") is True

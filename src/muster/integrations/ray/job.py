@@ -97,6 +97,10 @@ class RayJob(RayKind, kw_only=True):
             pod_sets.append(PodSet(own, ray.SUBMITTER, 1))
         return markable(pod_sets)
 
+    @per_version
+    def cluster_spec(self) -> ray.ClusterSpec:
+        return self.read_spec(RayJobSpec).cluster
+
     def marked(self, labels: Mapping[str, str]) -> Json:
         """KubeRay's own submitter would have no gate, so the job gets it as a template."""
         spec = self.spec

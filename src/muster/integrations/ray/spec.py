@@ -10,9 +10,11 @@ from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet
+from muster.core.model.ranks import RankLabel
 from muster.integrations.suspended.job import Path
 
 HEAD, SUBMITTER = "head", "submitter"
+REPLICA_INDEX, HOST_INDEX = "ray.io/worker-group-replica-index", "ray.io/replica-host-index"
 # CEL for the templates of the cluster at `{spec}`.
 TEMPLATES = (
     "[{spec}.headGroupSpec.template] + {spec}.?workerGroupSpecs.orValue([]).map(g, g.template)"
@@ -41,6 +43,12 @@ class WorkerGroup(Model):
     @property
     def role(self) -> str:
         return self.group_name.lower()
+
+    def rank_labels(self) -> tuple[RankLabel, ...]:
+        """KubeRay sets them unless its feature gate `RayMultiHostIndexing` is off."""
+        if (hosts := self.num_of_hosts) <= 1:
+            return (RankLabel(REPLICA_INDEX),)
+        return RankLabel(REPLICA_INDEX, step=hosts), RankLabel(HOST_INDEX, period=hosts)
 
     def pods(self, replicas: int) -> int:
         """KubeRay keeps a group within its bounds, whatever `replicas` says."""
@@ -79,6 +87,9 @@ class ClusterSpec(Model):
         yield PodSet(head, HEAD, 1)
         for group in self.worker_group_specs:
             yield PodSet(group.template, group.role, group.pods(group.replicas))
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return next((g.rank_labels() for g in self.worker_group_specs if g.role == role), ())
 
     def submitter(self) -> Json:
         """The container that submits a RayJob, if the job has no template for it."""

@@ -18,6 +18,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import MAX_POD_SETS, PodSet
 from muster.api.podspec.pod_info import role_of
 from muster.core import reasons
+from muster.core.model.ranks import RankLabel
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome
 from muster.integrations.composed.headcount import Headcount, is_staying
@@ -30,6 +31,7 @@ from muster.integrations.serving import job as serving
 from muster.integrations.statefulset.schema import StatefulSet
 
 FRAMEWORK = "statefulset"
+POD_INDEX = "apps.kubernetes.io/pod-index"
 REVISION = "controller-revision-hash"
 
 
@@ -92,6 +94,17 @@ class StatefulSetJob(serving.ServingJob, kw_only=True):
     def own_claims(self) -> dict[str, Json]:
         templates = self.parent.spec.volume_claim_templates
         return claims.claims_of(templates, self.parent.pod_names(MAX_POD_SETS if templates else 0))
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        spec = self.parent.spec
+        return () if spec.volume_claim_templates else (RankLabel(POD_INDEX, spec.ordinals.start),)
+
+    def template_name(self, pod_set: PodSet) -> str:
+        """In a rolling update, the new pods join the old ones."""
+        return FRAMEWORK
+
+    def why_no_slices(self) -> str:
+        return super().why_no_slices() if self.parent.spec.volume_claim_templates else ""
 
     def rank_of(self, pod: Pod) -> str:
         return claims.ordinal_of(pod.metadata.name)

@@ -154,8 +154,9 @@ class SuspendedJob(GenericJob, kw_only=True):
         return "" if manager == self.CONTROLLER else manager
 
     def pod_control(self) -> PodControl:
-        """A job that Kueue started has no gate."""
-        return PodControl.SUSPENDED if self.added_labels() is None else PodControl.GATED
+        """A job that Kueue started has no gate, unless Kueue placed it by topology."""
+        is_gated = self.added_labels() is not None or self._has_kueues_gate()
+        return PodControl.GATED if is_gated else PodControl.SUSPENDED
 
     def progress(self) -> JobInfo:
         run_state, needs, due = self.run_state(), dict[str, int](), None
@@ -190,7 +191,7 @@ class SuspendedJob(GenericJob, kw_only=True):
 
     def without_gate(self) -> Patch | None:
         """The patch by which it goes on without muster. None if it needs none."""
-        is_started = self.added_labels() is not None
+        is_started = self.pod_control() is PodControl.GATED
         spec = self.as_written() if is_started or not self.is_part() else self.unmarked(())
         is_marked = is_started or (self.is_part() and spec != self.spec)
         return self._with(spec, None) if is_marked and not self.ending() else None
@@ -223,6 +224,9 @@ class SuspendedJob(GenericJob, kw_only=True):
     def _before_kueue(self) -> Mapping[str, marks.Injected]:
         undo = decode_annotation(self.metadata.annotations.get(keys.UNDO, ""), _Undo)
         return undo.before_kueue if undo and undo.uid == self.metadata.uid else {}
+
+    def _has_kueues_gate(self) -> bool:
+        return any("schedulingGates" in each.pod_spec for each in self._before_kueue().values())
 
     def _failed_by_muster(self) -> Ending | None:
         text = self.is_suspended and self.metadata.annotations.get(keys.FAILED)

@@ -201,7 +201,7 @@ def _comparable(template: Template, running: bool) -> object:
     """
     if not running:
         return template.metadata, _whole_meaning(bytes(template.spec))
-    topology = [template.metadata.annotations.get(key) for key in kueue.REQUIRED_TOPOLOGY]
+    topology = [template.metadata.annotations.get(key) for key in kueue.TOPOLOGY_ANNOTATIONS]
     spec = _meaning(bytes(template.spec))
     if isinstance(spec, pod.PodSpec):
         spec = msgspec.structs.replace(spec, priority_class_name="", scheduler_name="")

@@ -14,6 +14,7 @@ from muster.api.podspec.slips import slips_in
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
+from muster.integrations.workload.topology import check_groups, with_requests
 from muster.integrations.workload.within import with_job_topology
 
 _FEW_PODS = 16  # with no more pods than this, their peers' addresses cannot reach a limit
@@ -26,7 +27,7 @@ def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     job.require_readable()
     pod_sets = job.pod_sets()
     _check(pod_sets)
-    pod_sets = with_job_topology(job, pod_sets)
+    pod_sets = with_job_topology(job, with_requests(job, pod_sets))
     if slips := [text for each in pod_sets for text in slips_in(each.template).errors]:
         raise BadField(slips[0])
     if isinstance(job, ManagedJob) and sum(each.count for each in pod_sets) > _FEW_PODS:
@@ -45,6 +46,7 @@ def check_workload(workload: Workload) -> None:
 @per_version
 def _check_once(workload: Workload) -> None:
     _check(workload.spec.pod_sets)
+    check_groups(workload.spec.pod_sets)
 
 
 def most_pods(workload: Workload) -> int:

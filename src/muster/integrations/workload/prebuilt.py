@@ -3,6 +3,8 @@
 Until the job can take it, the job has a Workload of its own, which only says what it waits for.
 """
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from muster import keys
@@ -10,7 +12,7 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import Json, moment
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.workload import Workload
+from muster.api.kueue.workload import PodSet, Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.integrations.interface import GenericJob
@@ -66,5 +68,13 @@ def adoption(
         "ownerReferences": [*owners.values()],
         "finalizers": [*dict.fromkeys((*meta.finalizers, *wanted.finalizers))],
     }
-    spec = {"podSets": own["spec"].pod_sets} if is_covered else {}
+    spec = {"podSets": _with_its_requests(own["spec"].pod_sets, found)} if is_covered else {}
     return conditional(found, {"metadata": metadata, "spec": spec})
+
+
+def _with_its_requests(pod_sets: Iterable[PodSet], found: Workload) -> list[PodSet]:
+    """The job gets the topology that the Workload asks for, unless it asks for one itself."""
+    return [
+        replace(ours, topology_request=ours.topology_request or theirs.topology_request)
+        for ours, theirs in zip(pod_sets, found.spec.pod_sets, strict=True)
+    ]

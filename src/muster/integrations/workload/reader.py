@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
 from muster.core.model.device_charge import DeviceCharge
-from muster.core.model.gang import Gang, PodControl
+from muster.core.model.gang import Gang, PodControl, Role
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
@@ -32,6 +32,10 @@ from muster.integrations.workload.roles import as_composed, as_started, is_sure_
 
 PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
 _TIMEOUTS = (EvictionReason.NOT_READY, EvictionReason.REQUEUED)
+_NO_TOPOLOGY = (
+    "muster does not place the pods of this kind of job, so it cannot keep them in a domain; remove"
+    " the required topology"
+)
 _WAIT_CODES = {code.value: code for code in WaitCode}
 
 
@@ -66,6 +70,8 @@ def read_workload(
         roles = as_composed(roles, None if goes_on else admission)
     if job and (own_reason := job.wait_reason()):
         problems.insert(0 if job.paused() else len(problems), own_reason)
+    if owner is Owner.FOREIGN and any(r.topology and r.topology.is_binding for r in roles):
+        problems.append(WaitReason(WaitCode.INVALID, _NO_TOPOLOGY))
     value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -78,7 +84,7 @@ def read_workload(
         queued_at,
         sequence,
         muster.displaced_by,
-        job="" if owner in (Owner.NONE, Owner.FOREIGN, Owner.ADOPTED) else workload.job_uid,
+        job=workload.job_uid if _gets_nodes(owner, roles) else "",
         preemptable=not job or meta.annotations.get(keys.PREEMPTABLE) != "false",
         control=control,
         avoid_nodes=frozenset(muster.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
@@ -179,6 +185,13 @@ def read_admission(workload: Workload) -> Admission | None:
     return Admission(
         admission.cluster_queue, assignments, admission.preempted, admission.awaits_nodes
     )
+
+
+def _gets_nodes(owner: Owner, roles: Iterable[Role]) -> bool:
+    """A Workload with no job keeps the domain that it asks for, for the job that is to take it."""
+    if owner is Owner.NONE:
+        return any(role.topology for role in roles)
+    return owner not in (Owner.FOREIGN, Owner.ADOPTED)
 
 
 def _min_resources(workload: Workload) -> Resources:

@@ -24,6 +24,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.ranks import with_labels
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.limits import check_workload
+from muster.integrations.workload.topology import request_of
 
 _NO_ANTI_AFFINITY = (
     "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
@@ -49,6 +50,7 @@ def read_roles(
         count, minimum = max(pod_set.count - ended, 0), pod_set.min_count
         try:
             check_workload(workload)
+            request = request_of(pod_set)
             check_requests(written := pod_set.template.pod_spec())
         except BadField as error:
             problems.append(WaitReason(WaitCode.INVALID, str(error)))
@@ -64,8 +66,8 @@ def read_roles(
             role = _provisional(role, assignments.get(pod_set.name), pod.least_usage)
         if flavor := pod_set.template.metadata.annotations.get(keys.GPU_FLAVOR):
             role = replace(role, constraints=replace(role.constraints, gpu_flavor=flavor))
-        if pod_set.topology_request:
-            role = replace(role, topology=pod_set.topology_request.read())
+        if request:
+            role = replace(role, topology=request.read())
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
         if is_composed:  # its pods exist, so the ResourceQuotas count them already

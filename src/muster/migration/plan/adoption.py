@@ -20,6 +20,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
+from muster.api.podspec.pod_info import role_of
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
@@ -35,8 +36,10 @@ from muster.integrations.managed.status import store_state
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import running
-from muster.integrations.workload.reader import read_workload
+from muster.integrations.workload.reader import read_admission, read_workload
+from muster.integrations.workload.topology import stored_assignments, with_assignments
 from muster.migration.plan import job_state
+from muster.migration.plan.topology import pinned
 
 
 class Write(NamedTuple):
@@ -62,7 +65,10 @@ def keep_place(workload: Workload) -> Iterator[Write]:
 
 
 def adopt_suspended_job(
-    job: batch.Job | SuspendedJob, workload: Workload, snapshot: ClusterSnapshot
+    job: batch.Job | SuspendedJob,
+    workload: Workload,
+    snapshot: ClusterSnapshot,
+    pods: Iterable[Pod] = (),
 ) -> Iterator[Write]:
     """Kueue has put its flavors' nodes in the templates, which muster would take for an edit."""
     runs = workload.status.admission and job.progress().run_state is RunState.RUNNING
@@ -74,9 +80,16 @@ def adopt_suspended_job(
     meta = replace(job.metadata, annotations=job.metadata.annotations | annotations)
     job = replace(job, metadata=meta)
     yield from _reshape(job, workload, snapshot)
+    steps: list[actions.StatusAction] = []
+    if (stored := stored_assignments(workload)) and (admission := read_admission(workload)):
+        admission = running.with_flavor_settings(admission, snapshot.config)
+        by_role = ((role_of(pod), pod) for pod in pods)
+        steps.append(actions.Admit(pinned(admission, stored, job, by_role, snapshot.nodes)))
     if not true_condition(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from write_status(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
+        steps.append(actions.SetPodsReady(Readiness.READY))
+    if steps:
+        yield from write_status(workload, job, snapshot, *steps)
     yield Write("patch", job, {"metadata": {"annotations": annotations}})
 
 
@@ -164,6 +177,8 @@ def _charge(
     yield from _reshape(job, workload, snapshot)
     workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
     admission = _admission(workload_info(workload, job, snapshot), pods, snapshot)
+    by_role = ((replica.role, pod) for replica, pod in pods.items())
+    admission = pinned(admission, stored_assignments(workload), job, by_role, snapshot.nodes)
     ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
     steps = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
@@ -197,6 +212,9 @@ def write_status(
         info = workload_info(after, job, snapshot)
         local_queue = snapshot.config.resolve(info.gang.namespace, info.gang.local_queue)
         status = workload_status.after(action, after, info, local_queue, snapshot.now)
+        if isinstance(action, actions.Admit):
+            config, labels_of = snapshot.config, lambda node: snapshot.nodes.get(node, {})
+            status = with_assignments(status, action.admission, workload, config, labels_of)
         after = replace(after, status=status)
     patch = workload_status.as_patch(workload, after.status)
     yield Write("patch", workload, {"status": patch.body["status"]}, "status")

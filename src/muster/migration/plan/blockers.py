@@ -37,8 +37,6 @@ def of_workloads(
                 yield f"{title(workload)} is a running TrainJob's, which muster cannot adopt"
         if admission and not true_condition(conditions, "Admitted"):
             yield f"{title(workload)} waits for admission checks, which muster would skip"
-        elif admission and any(each.topology_assignment for each in admission.pod_set_assignments):
-            yield f"{title(workload)} is placed by topology, and only Kueue can ungate its pods"
         elif kueue.ELASTIC in workload.metadata.annotations:
             yield f"{title(workload)} is elastic, and its job has a gate that only Kueue removes"
 

@@ -6,7 +6,7 @@ admission is divided anew. After an interruption, a job's writes can be made aga
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.pod import Membership, Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload
+from muster.api.podspec.pod_info import role_of
 from muster.api.podspec.requests import requests_of_template
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.resources import ONE, PODS, Resources
@@ -28,7 +29,9 @@ from muster.integrations.registry import COMPOSITIONS, POD_HOOKS
 from muster.integrations.workload.builder import pod_labels
 from muster.integrations.workload.reader import read_admission
 from muster.integrations.workload.running import with_flavor_settings
+from muster.integrations.workload.topology import stored_assignments, with_requests
 from muster.migration.plan.adoption import ClusterSnapshot, Write, write_status
+from muster.migration.plan.topology import pinned
 
 FindParent = Callable[[type[Object], str, str], Object | None]  # by kind, namespace and name
 
@@ -79,7 +82,9 @@ def _adopt(
         yield _mark(pod, marks, keep=is_placed and job.keeps_pods())
     if admission:
         with contextlib.suppress(BadField):  # then it keeps its admission, and cannot grow
-            yield from _divide(job, job.pod_sets(), workload, admission, snapshot)
+            yield from _divide(
+                job, with_requests(job, job.pod_sets()), workload, admission, snapshot
+            )
     metadata = {
         "labels": {kueue.JOB_UID: job.metadata.uid},
         "annotations": workload.metadata.annotations | job.workload_annotations(),
@@ -96,20 +101,22 @@ def _compose(
         return None
     composition = next(each for each in COMPOSITIONS if key.kind == each.kind.COMPOSITION)
     uid, members = key.new_uid(workload.metadata.uid), []
+    levels = {level for each in stored_assignments(workload).values() for level in each.levels}
     for pod in sorted(pods, key=lambda pod: str(pod.metadata.creation_timestamp)):
         if admission and not pod.spec.is_gated:
-            pod = _without_flavors(pod, admission.assignments)
+            pod = _without_flavors(pod, admission.assignments, levels)
         members.append(replace(pod, membership=Membership(uid, composition.role_of(pod), key)))
     kind = composition.parent
     parent = find_parent(kind, key.namespace, key.parent) if kind else None
     return composition.compose(Parts(key, uid, tuple(members), parent, None))
 
 
-def _without_flavors(pod: Pod, assignments: Sequence[Assignment]) -> Pod:
+def _without_flavors(pod: Pod, assignments: Sequence[Assignment], levels: Container[str]) -> Pod:
     """So that it is of the same role as the pod that will replace it."""
     labels = {pair for each in assignments for pair in each.node_labels.items()}
     added = {toleration for each in assignments for toleration in each.tolerations}
-    selector = dict(sorted((pod.spec.node_selector or {}).items() - labels))
+    own = sorted((pod.spec.node_selector or {}).items() - labels)
+    selector = {key: value for key, value in own if key not in levels}
     tolerations = tuple(each for each in pod.spec.tolerations if each.read() not in added)
     spec = replace(pod.spec, node_selector=selector or None, tolerations=tolerations)
     return replace(pod, spec=spec)
@@ -139,15 +146,22 @@ def _divide(
         if pod.membership
     }
 
+    sources = {
+        name: old.get(was_in.get(name, "")) or old.get(name) or admission.assignments[0]
+        for name in (each.name for each in pod_sets)
+    }
+
     def assignment(pod_set: PodSet) -> Assignment:
-        name = pod_set.name
-        source = old.get(was_in.get(name, "")) or old.get(name) or admission.assignments[0]
+        name, source = pod_set.name, sources[pod_set.name]
         used = Resources(requests_of_template(pod_set.template) | {PODS: ONE}) * pod_set.count
         amounts = Resources({each: used[each] for each in source.flavors if used[each]})
         flavors = {each: source.flavors[each] for each in amounts}
         return replace(source, role=name, count=pod_set.count, flavors=flavors, resources=amounts)
 
     divided = replace(admission, assignments=tuple(map(assignment, pod_sets)))
+    kueues = stored_assignments(workload)
+    stored = {role: kueues[each.role] for role, each in sources.items() if each.role in kueues}
+    divided = pinned(divided, stored, job, ((role_of(p), p) for p in job.pods), snapshot.nodes)
     yield Write("patch", workload, {"spec": {"podSets": pod_sets}})
     workload = replace(workload, spec=replace(workload.spec, pod_sets=pod_sets))
     steps = actions.Admit(divided), actions.Resize(job.progress().needs)
