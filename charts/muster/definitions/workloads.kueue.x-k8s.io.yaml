@@ -289,6 +289,10 @@ spec:
                           type: array
                           items:
                             type: string
+                        order:
+                          type: array
+                          items:
+                            type: integer
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1033,6 +1037,10 @@ spec:
                           type: array
                           items:
                             type: string
+                        order:
+                          type: array
+                          items:
+                            type: integer
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true

@@ -83,6 +83,7 @@ class PodSetAssignment(Model):
     nodes: tuple[PodsOnNode, ...] = ()
     pin: Literal["", "Name", "Hostname"] = ""
     ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
+    order: tuple[int, ...] = ()  # likewise, if they were placed by topology; see rank_order.py
     topology_assignment: TopologyAssignment | None = None
     devices: DeviceCharge | None = None
 

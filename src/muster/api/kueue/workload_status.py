@@ -14,6 +14,7 @@ from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import workload as schema
 from muster.api.kueue.evictions import CONDITION_REASONS, counted_as, evicted_reason
 from muster.api.kueue.queue_names import queue_title
+from muster.api.kueue.rank_order import render_order
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.core import reasons
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
@@ -125,6 +126,7 @@ class _StatusEditor:
                 each.pin.value,
                 tuple(each.ranks.get(n, "") for n in range(max(each.ranks, default=-1) + 1)),
                 devices=schema.DeviceCharge.render(each.devices),
+                order=render_order(each.order, each.nodes),
             )
             for each in admission.assignments
         )

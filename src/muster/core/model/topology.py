@@ -57,7 +57,7 @@ class Slice(Struct, frozen=True):
 class TopologyRequest(Struct, frozen=True, cache_hash=True):
     """The pods always go in as few domains as will hold them. This says what they must wait for.
 
-    With no level the request is unconstrained: the pods fill the smallest gaps.
+    With no level the request is unconstrained: it waits for no level, but for its slices.
     """
 
     level: str = ""

@@ -17,6 +17,7 @@ from muster.core.model.queues import Flavor, Fungibility, Queue, QueueConfig, Re
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.fit import Fit, FitMode, Need
+from muster.core.nomination.topology_assigner import topology_mismatches
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
 
@@ -43,7 +44,9 @@ def assign_flavors(
 ) -> FlavorAssignment | WaitReason:
     """The best flavors for these roles. A bare `WaitReason` means that waiting cannot help."""
     quota = cache.tree.queues[queue.name]
-    pods = tuple((r.name, r.count, r.requests, r.device_charge, r.constraints) for r in roles)
+    pods = tuple(
+        (r.name, r.count, r.requests, r.device_charge, r.constraints, r.topology) for r in roles
+    )
     case = ruled_out, pods, quota.root.is_grown
     return quota.search_memo.follow(
         case, fit, lambda ask: _best(cache, queue, roles, ask, ruled_out)
@@ -105,6 +108,7 @@ class _Search:
         self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles assigned so far
         self._fits: list[tuple[FlavorResource, Fit]] = []
         self._notes: list[str] = []
+        self._of_groups: dict[tuple[ResourceGroup, str], Flavor] = {}  # what pod set groups share
 
     def run(self, roles: tuple[Role, ...]) -> FlavorAssignment | WaitReason:
         assignments = []
@@ -157,9 +161,15 @@ class _Search:
         policy = self._queue.fungibility
         options = []
         names = [name for name in group.flavors if (role.name, name) not in self._barred]
+        request = role.topology
+        pod_set_group = request.group if request and not request.topology else ""
+        unsuited = topology_mismatches(self._cache.config, self._queue, group, role)
+        if peers := self._of_groups.get((group, pod_set_group)):
+            others = (name for name in group.flavors if name != peers.name)
+            unsuited |= dict.fromkeys(others, "is not that of the rest of its pod set group")
         for name in names or group.flavors:
             flavor = self._cache.config.flavors[name]
-            options.append(option := self._option(role, flavor, wanted, labels))
+            options.append(option := self._option(role, flavor, wanted, labels, unsuited))
             if _stops_search(option.worst, policy):
                 break
         else:
@@ -173,10 +183,13 @@ class _Search:
                 (other.name, taken.name)
                 for other, taken in self._movable
                 if taken.name in suited
+                or taken is peers
                 or (other is role and taken.node_labels and len(suited) < len(names))
             ]
         if len(names) > 1:
             self._movable.append((role, flavor))
+        if pod_set_group:
+            self._of_groups[group, pod_set_group] = flavor
         if worst.mode <= FitMode.TOO_SMALL:
             explain = reasons.no_flavor if worst.mode is FitMode.UNSUITED else reasons.too_large
             return explain(self._queue, (each.note for each in options))
@@ -190,8 +203,15 @@ class _Search:
             self._fits.append((fr, fit))
         return flavor
 
-    def _option(self, role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> _Option:
-        if mismatch := _mismatch(role, flavor, wanted, labels):
+    def _option(
+        self,
+        role: Role,
+        flavor: Flavor,
+        wanted: Resources,
+        labels: Labels,
+        unsuited: dict[str, str],
+    ) -> _Option:
+        if mismatch := unsuited.get(flavor.name) or _mismatch(role, flavor, wanted, labels):
             return _Option(flavor, {}, Fit(FitMode.UNSUITED), f"flavor {flavor.name} {mismatch}")
         frs = (FlavorResource(flavor.name, resource) for resource in wanted)
         needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}

@@ -14,6 +14,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination.topology_assigner import no_domain, topology_groups, without_levels
 from muster.core.placement import foreign_pods, volumes
 from muster.core.placement.candidates import NodeScores
 from muster.core.placement.cluster import NodeCounts
@@ -21,6 +22,7 @@ from muster.core.placement.diagnosis import diagnose_nodes
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.plan import Plan, plan
 from muster.core.placement.ranks import on_their_nodes
+from muster.core.placement.topology.diagnosis import explain
 
 
 class Unschedulable(Struct, frozen=True):
@@ -43,8 +45,12 @@ def assign_nodes(
         return Unschedulable(reason)
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
     roles, kept = pod_infos(gang, to_place), partial(_kept_pods, cache, gang)
-    if isinstance(found := plan(cluster.nodes, gang, roles, scores or {}, kept), PodInfo):
-        return Unschedulable(foreign_pods.explain(cluster.nodes, found, roles), found.role)
+    if lacking := without_levels(cache.config, gang, admission.queue, to_place):
+        return Unschedulable(*lacking)
+    groups = topology_groups(cache, gang, admission) if roles else []
+    if isinstance(found := plan(cluster.nodes, gang, roles, scores or {}, kept, groups), PodInfo):
+        reason = explain(cluster.nodes, groups, found, roles)
+        return Unschedulable(foreign_pods.blamed(cluster.nodes, found, reason), found.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
     pinned = (_planned(gang, each, found) for each in assignments)
@@ -108,10 +114,10 @@ def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
-    for pods in pod_infos(gang, anywhere):
+    for pods in (roles := pod_infos(gang, anywhere)):
         if (reason := diagnose_nodes(cache.cluster.nodes, pods)).code is WaitCode.NO_NODE:
             return reason
-    return None
+    return no_domain(cache, gang, flavors, roles)
 
 
 def _needs_nodes(config: QueueConfig, queue: str, assignment: Assignment) -> bool:
@@ -133,7 +139,8 @@ def _kept_pods(cache: Cache, gang: Gang) -> list[PodInfo]:
 def _planned(gang: Gang, assignment: Assignment, found: Plan) -> Assignment:
     pinned = _pinned(gang, assignment, found.nodes.get(assignment.role, {}))
     pin = pinned.pin if found.can_pin else Pin.NONE
-    return replace(pinned, pin=pin, ranks=found.ranks.get(assignment.role, {}))
+    ranks, order = found.ranks.get(assignment.role, {}), found.orders.get(assignment.role, ())
+    return replace(pinned, pin=pin, ranks=ranks, order=order)
 
 
 def _pinned(gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:

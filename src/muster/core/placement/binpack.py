@@ -10,7 +10,7 @@ from muster.core.model.resources import Resources, total
 from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, candidates
 from muster.core.placement.constraint_search import ConstraintSearch, open_to
 from muster.core.placement.greedy import place_in_order
-from muster.core.placement.nodes import NodeIndex, PodInfo, group_alike, plus, room_for
+from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, group_alike, plus, room_for
 from muster.core.placement.search_budget import SearchBudget
 from muster.core.placement.size_search import SizeSearch
 from muster.core.placement.trial import Trial
@@ -39,7 +39,14 @@ def has_room_for(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
     for n, (role, nodes) in enumerate(group_alike(pods)):
         roles.append(replace(role, role=str(n), count=nodes.total()))
         among[str(n)] = nodes
-    return isinstance(_pack(index, roles, Choice(prefers=False, among=among)), dict)
+    return isinstance(pack_among(index, roles, among), dict)
+
+
+def pack_among(
+    index: NodeIndex, roles: Sequence[PodInfo], among: NodeAssignment
+) -> NodeAssignment | PodInfo:
+    """Like `pack`, with the only nodes of each role in order, and the most pods for each."""
+    return _pack(index, roles, Choice(prefers=False, among=among))
 
 
 def _pack(index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> NodeAssignment | PodInfo:
@@ -74,11 +81,7 @@ def _difficulty(role: PodInfo) -> tuple[bool, bool, int, int, int]:
     """Roles with pod affinity go last. Before them, those that select nodes, then the largest."""
     rules, requests = role.constraints, role.requests
     selects = bool(role.node_labels) or any(term.requirements for term in rules.node_terms)
-    return not rules.affinity, selects, _devices(requests), requests["cpu"], requests["memory"]
-
-
-def _devices(amounts: Resources) -> int:
-    return sum(amount for name, amount in amounts.items() if "/" in name)
+    return not rules.affinity, selects, devices_in(requests), requests["cpu"], requests["memory"]
 
 
 def _lack_room(index: NodeIndex, roles: Sequence[PodInfo]) -> bool:

@@ -15,7 +15,6 @@ from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.binpack import has_room_for
 from muster.core.placement.candidates import NodeAssignment
-from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
 from muster.core.placement.pod_preemption import (
     can_make_room,
@@ -90,9 +89,8 @@ def free_displacing(index: NodeIndex, roles: Collection[PodInfo], resource: str)
     )
 
 
-def explain(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> WaitReason:
+def blamed(index: NodeIndex, role: PodInfo, reason: WaitReason) -> WaitReason:
     """Why a role found no nodes. Other jobs are not blamed for what foreign pods hold."""
-    reason = diagnose(index, role, gang)
     kept_out = reason.code is WaitCode.NODES and _is_kept_out(index, role)
     return reasons.held_by_foreign_pods(reason) if kept_out else reason
 

@@ -51,6 +51,11 @@ def room_for(free: Resources, each: Resources) -> int:
     return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
 
 
+@lru_cache(maxsize=2**14)
+def devices_in(amounts: Resources) -> int:
+    return sum(amount for name, amount in amounts.items() if "/" in name)
+
+
 class PodInfo(Struct, frozen=True, eq=False):
     """One real pod, or `count` assumed pods of one role."""
 
@@ -95,6 +100,11 @@ class PodInfo(Struct, frozen=True, eq=False):
 
     def on(self, node: str, count: int) -> "PodInfo":
         return replace(self, node=node, count=count)
+
+    def narrowed(self, selector: Selector) -> "PodInfo":
+        """The same, for only those nodes that match."""
+        terms = tuple(term & selector for term in self.constraints.node_terms)
+        return replace(self, constraints=replace(self.constraints, node_terms=terms))
 
     @property
     def per_pod(self) -> Resources:

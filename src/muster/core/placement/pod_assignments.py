@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment, Pin
+from muster.core.model.topology import nodes_by_rank
 
 _Pod = TypeVar("_Pod")
 
@@ -25,8 +26,9 @@ def pod_assignments(
     if assignment.pin is Pin.NONE:
         return dict.fromkeys(ranks, assignment)
     free, nodes = Counter(assumed) - Counter(pinned), {}
+    by_rank = assignment.ranks or dict(enumerate(nodes_by_rank(assignment.order)))
     for pod, rank in ranks.items():
-        if rank is not None and free[planned := assignment.ranks.get(rank, "")]:
+        if rank is not None and free[planned := by_rank.get(rank, "")]:
             nodes[pod] = planned
             free[planned] -= 1
     nodes.update(zip([pod for pod in ranks if pod not in nodes], free.elements(), strict=False))

@@ -17,6 +17,8 @@ from muster.core.placement.nodes import NodeIndex, PodInfo
 MOST_PARTS, MOST_TERMS = 256, 1024
 MOST_MATCHES = 100_000  # of a rank against a term
 
+Ranks = frozenset[int | None]
+
 
 class Part(NamedTuple):
     """Some pods of a role, which no term tells apart."""
@@ -93,10 +95,14 @@ def terms_on_ranks(index: NodeIndex, gang: Gang) -> frozenset[PodTerm]:
     return frozenset(term for term in terms if not keys.isdisjoint(term.label_keys))
 
 
+def taken_by(gang: Gang, pods: Sequence[PodInfo]) -> dict[str, Ranks]:
+    return {role.name: _ranks_of(role, pods) for role in gang.roles}
+
+
 def split(
-    gang: Gang, roles: Sequence[PodInfo], others: Sequence[PodInfo], terms: frozenset[PodTerm]
+    gang: Gang, roles: Sequence[PodInfo], taken: Mapping[str, Ranks], terms: frozenset[PodTerm]
 ) -> list[Part] | None:
-    """The lowest ranks that the gang's `others` leave free, grouped as the terms see them.
+    """The lowest ranks of each role that are not `taken`, grouped as the terms see them.
 
     None if there is too much to tell apart.
     """
@@ -105,8 +111,8 @@ def split(
     by_name, parts, own_terms = {role.name: role for role in gang.roles}, [], 0
     for pods in roles:
         role = by_name[pods.role]
-        labels, taken = frozenset(role.labels.items()), _ranks_of(role, others)
-        for alike in _alike_ranks(labels, role.by_rank, pods.count, taken, terms):
+        labels = frozenset(role.labels.items())
+        for alike in _alike_ranks(labels, role.by_rank, pods.count, taken[role.name], terms):
             parts.append(Part(at_rank(pods.on("", len(alike)), role.by_rank, alike[0]), alike))
             own_terms += len(list(role.all_constraints.pod_terms()))
             if len(parts) > MOST_PARTS or own_terms > MOST_TERMS:
@@ -114,7 +120,7 @@ def split(
     return parts
 
 
-def _ranks_of(role: Role, pods: Iterable[PodInfo]) -> frozenset[int | None]:
+def _ranks_of(role: Role, pods: Iterable[PodInfo]) -> Ranks:
     return frozenset(role.by_rank.rank_of(pod.labels) for pod in pods if pod.role == role.name)
 
 
@@ -123,7 +129,7 @@ def _alike_ranks(
     common: frozenset[tuple[str, str]],
     by_rank: ByRank,
     pods: int,
-    taken: frozenset[int | None],
+    taken: Ranks,
     terms: frozenset[PodTerm],
 ) -> Collection[Sequence[int]]:
     """Cached, because preemption asks again after each victim."""

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
-
 from muster.core import reasons
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Operator, Requirement, Selector
@@ -84,5 +82,4 @@ def _within(role: PodInfo, domain: _Domain) -> PodInfo:
             for key, value in domain
         )
     )
-    terms = tuple(term & selector for term in role.constraints.node_terms)
-    return replace(role, constraints=replace(role.constraints, node_terms=terms))
+    return role.narrowed(selector)

@@ -258,7 +258,8 @@ class PendingQueues:
         """Pod labels differ from job to job, so they count only if some term reads them."""
         labels = frozenset(label for label in role.labels.items() if label[0] in read)
         size = (role.count, role.min_count, role.requests, role.quota_usage, role.priority)
-        return role.name, size, role.device_charge, role.constraints, role.by_rank, labels
+        rules = (role.constraints, role.by_rank, role.topology)
+        return role.name, size, role.device_charge, rules, labels
 
     def _reclassify(self) -> None:
         """Build the classes again, because anti-affinity has begun to read another pod label."""

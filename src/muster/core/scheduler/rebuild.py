@@ -9,9 +9,11 @@ from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
 from muster.core.model.resources import Resources
+from muster.core.model.topology import order_of
 from muster.core.nomination.nominate import nominate
 from muster.core.nomination.nomination import is_viable
 from muster.core.placement.cluster import NodeCounts
+from muster.core.placement.topology import orders
 
 
 def steady_size(admitted: AdmittedWorkload) -> Counts:
@@ -76,11 +78,16 @@ def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admi
     """The admission with the nodes that its pods are really on, less the `dropped` assumed pods."""
     gang, kept, trimmed = admitted.gang, [], admitted.admission.trimmed(admitted.gang)
     bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
+    roles = {role.name: role for role in gang.roles}
     for each in trimmed.assignments:
         gone = Counter(dropped.get(each.role))
         nodes = Counter(bound.get(each.role)) + Counter(assumed.get(each.role)) - gone
         smaller = each.scaled(each.count - gone.total())
-        kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
+        smaller = replace(smaller, nodes=dict(nodes) if each.nodes else {})
+        if each.order and each.role in roles:
+            order = orders.kept(roles[each.role], smaller, cache.cluster.pods_on_nodes(gang))
+            smaller = replace(smaller, order=order_of(order))
+        kept.append(smaller)
     return Admission(admitted.admission.queue, tuple(kept)).with_headroom(gang, trimmed)
 
 

@@ -16,6 +16,7 @@ from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import counted_as, read_eviction_reason
+from muster.api.kueue.rank_order import read_order
 from muster.api.kueue.workload import RequeueState, SchedulingStats, Workload
 from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.defaults import PodDefaults
@@ -179,6 +180,7 @@ def read_admission(workload: Workload) -> Admission | None:
             Pin.NAME if each.pin else Pin.NONE,
             {rank: node for rank, node in enumerate(each.ranks) if node},
             devices=each.devices.read() if each.devices else DeviceCharge(),
+            order=read_order(each.order, (pods.node for pods in each.nodes)),
         )
         for each in admission.pod_set_assignments
     )

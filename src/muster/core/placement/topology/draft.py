@@ -1,0 +1,114 @@
+"""A placement in the making: the pods that have nodes so far, and the room that they leave."""
+
+from collections import Counter
+from collections.abc import Sequence, Set
+from typing import NamedTuple
+
+from muster.core.model.topology import Path
+from muster.core.placement.candidates import Candidate, Choice, candidates
+from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, plus, room_for
+from muster.core.placement.pod_affinity import InterPodAffinity, exclude_each_other
+from muster.core.placement.topology.bundles import Bundle, Part
+from muster.core.placement.topology.groups import Group
+from muster.core.placement.topology.layout import layout_of, paths_of
+from muster.core.placement.topology.rooms import Room, roll_up
+from muster.core.placement.trial import Trial, selects
+
+
+class Placed(NamedTuple):
+    group: Group
+    part: Part
+    nodes: Sequence[str]  # one for each of its ranks
+
+
+class Draft:
+    """Pods are charged to the index only when room is next looked at, which is often never."""
+
+    def __init__(self, index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> None:
+        self.index, self.choice = index, choice
+        self.placed: list[Placed] = []
+        self._roles = roles
+        self._trial = Trial(index)
+        self._charged: list[int] = []  # the trial's length before each that is charged
+        self._open: dict[str, dict[str, Candidate]] = {
+            role.role: {each[0].name: each for each in candidates(index, role, choice)}
+            for role in roles
+        }
+        self._using: dict[Group, Counter[Path]] = {}
+
+    def take_back(self, keep: int = 0) -> None:
+        """Leave only the first so many of `placed`."""
+        while len(self._charged) > keep:
+            length = self._charged.pop()
+            while len(self._trial.placed) > length:
+                self._trial.undo()
+            group, _, nodes = self.placed[len(self._charged)]
+            self._using[group] -= self._domains(group, nodes)
+        del self.placed[keep:]
+
+    def charge(self) -> None:
+        for group, part, nodes in self.placed[len(self._charged) :]:
+            self._charged.append(len(self._trial.placed))
+            for node, count in Counter(nodes).items():
+                self._trial.place(part.pods.on(node, count))
+            self._counts(group).update(self._domains(group, nodes))
+
+    def using(self, group: Group) -> Set[Path]:
+        """The domains and nodes in which the group has pods."""
+        self.charge()
+        return self._counts(group).keys()
+
+    def nodes(
+        self, group: Group, role: PodInfo, within: Path, leader: PodInfo | None = None
+    ) -> list[Room]:
+        """The nodes of a domain that have room for the role or the leader, in order."""
+        ours = self._nodes(group, role, within)
+        if leader is None:
+            return ours
+        by_path, apart = {n.path: n for n in ours}, exclude_each_other(self.index, role, leader)
+        taken, each = leader.per_pod * -1, role.per_pod
+        for host in self._nodes(group, leader, within):
+            node = by_path.setdefault(host.path, Room(host.path, 0, 0, 0, host.tier, host.devices))
+            free = plus(self.index.by_name[host.path[-1]].free, taken)
+            node.beside_leader = 0 if apart else min(room_for(free, each), node.pods)
+        return [by_path[path] for path in sorted(by_path)]
+
+    def homes(self, bundle: Bundle, within: Path) -> list[Room]:
+        """The domains that have room for each of a bundle's roles alone, with its first's room."""
+        rooms = [
+            roll_up(self.nodes(bundle.group, need.role, within), need.slices)
+            for need in bundle.needs
+        ]
+        return [
+            room
+            for path, room in rooms[0].items()
+            if len(path) >= max(bundle.depth, len(within))
+            and all(need.is_met(of.get(path)) for need, of in zip(bundle.needs, rooms, strict=True))
+        ]
+
+    def _nodes(self, group: Group, role: PodInfo, within: Path) -> list[Room]:
+        self.charge()
+        affinity, found = InterPodAffinity(self._trial, role), self._open[role.role]
+        each, terms, nodes = role.per_pod, role.constraints.affinity, []
+        # An affinity to the gang's own pods may yet be met anywhere.
+        is_tied = terms and not any(selects(self.index, terms, own) for own in self._roles)
+        for path in layout_of(self.index, role, group.topology).under(within):
+            if candidate := found.get(path[-1]):
+                node_info, node, room, tier = candidate
+                if is_tied and not affinity.attracts(node.labels):
+                    continue
+                if self._charged:
+                    room = min(room, room_for(node_info.free, each))
+                if room := affinity.max_pods(node_info, node.labels, room):
+                    devices = devices_in(node_info.free)
+                    nodes.append(Room(path, room, room, tier=tier, devices=devices))
+        return nodes
+
+    def _counts(self, group: Group) -> Counter[Path]:
+        if group not in self._using:
+            self._using[group] = self._domains(group, group.kept)
+        return self._using[group]
+
+    def _domains(self, group: Group, nodes: Sequence[str]) -> Counter[Path]:
+        paths = paths_of(self.index, group.topology, nodes)
+        return Counter(path[: depth + 1] for path in paths for depth in range(len(path)))

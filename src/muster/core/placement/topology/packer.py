@@ -1,0 +1,145 @@
+"""Packing a gang by topology: by counting room if that is enough, and otherwise by a search."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from muster.core.model.gang import Gang, PodControl
+from muster.core.placement import ranks
+from muster.core.placement.binpack import has_room_for
+from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, rooms_for
+from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.search_budget import SearchBudget
+from muster.core.placement.topology.bundles import Bundle, Bundler, Need, Part
+from muster.core.placement.topology.domain_search import DomainSearch, Fill
+from muster.core.placement.topology.draft import Draft, Placed
+from muster.core.placement.topology.filling import by_counting, by_packing
+from muster.core.placement.topology.groups import NO_TOPOLOGY, Group
+from muster.core.placement.topology.orders import NodesByRank
+from muster.core.placement.topology_spread import as_pinned
+
+
+class Packed(NodeAssignment):
+    """It is a `NodeAssignment`, so that volumes and displacement need not know of topology."""
+
+    def __init__(self, placed: Iterable[Placed], *, can_pin: bool) -> None:
+        self.can_pin = can_pin
+        self.by_rank: NodesByRank = {}
+        for _, part, nodes in placed:
+            self.by_rank.setdefault(part.pods.role, {}).update(zip(part.ranks, nodes, strict=True))
+        super().__init__({role: dict(Counter(of.values())) for role, of in self.by_rank.items()})
+
+
+class Packer:
+    def __init__(
+        self,
+        index: NodeIndex,
+        gang: Gang,
+        groups: Sequence[Group],
+        scores: NodeScores,
+        placed_before: Callable[[], Sequence[PodInfo]],
+    ) -> None:
+        self.terms = ranks.terms_on_ranks(index, gang)
+        self._index, self._gang, self._groups, self._scores = index, gang, groups, scores
+        self._taken = ranks.taken_by(gang, placed_before()) if self.terms else {}
+        for role, member in (each for group in groups for each in group.members.items()):
+            self._taken[role] = frozenset(rank for rank, node in enumerate(member.kept) if node)
+        self._at_rank: dict[str, dict[int, PodInfo]] = {}  # if the terms tell ranks apart
+
+    def pack(self, roles: Sequence[PodInfo]) -> NodeAssignment | PodInfo:
+        """A node for every pod, or the role that found no room. The index is left as it was."""
+        index = self._index
+        for role in roles:  # the usual "no" must be cheap
+            rooms = rooms_for(index, role)
+            if sum(room * len(index.by_free[free]) for free, room in rooms.items()) < role.count:
+                return role
+        parts = ranks.split(self._gang, roles, self._taken, self.terms) if self.terms else []
+        self._at_rank = {}
+        for pods, alike in parts or ():
+            self._at_rank.setdefault(pods.role, {}).update(dict.fromkeys(alike, self._pinned(pods)))
+        can_pin = parts is not None or any(group.is_binding for group in self._groups)
+        roles = [self._pinned(role) for role in roles]
+        slices = (s for g in self._groups for member in g.members.values() for s in member.slices)
+        preferences = (False,) if all(each.required for each in slices) else (True, False)
+        for barred in dict.fromkeys([self._gang.avoid_nodes.union(index.suspects), frozenset()]):
+            draft = Draft(index, roles, Choice(barred, self._scores))
+            for preferred in preferences:
+                if isinstance(found := self._attempt(draft, roles, preferred=preferred), list):
+                    return Packed(found, can_pin=can_pin)
+                unplaced = found
+        return unplaced
+
+    def _pinned(self, role: PodInfo) -> PodInfo:
+        return role if self._gang.control is PodControl.MANAGED else as_pinned(role)
+
+    def _attempt(
+        self, draft: Draft, roles: Sequence[PodInfo], *, preferred: bool
+    ) -> list[Placed] | PodInfo:
+        packing = partial(by_packing, self._told_apart)
+
+        def search(fill: Fill, budget: SearchBudget, order: list[Bundle]) -> list[Placed] | None:
+            placed = DomainSearch(draft, fill, packing, budget).run(order)
+            return placed if placed and self._binds(placed) else None
+
+        first, *others = _orders(self._bundles(roles, preferred=preferred, one_by_one=False))
+        if placed := search(by_counting, SearchBudget(), first):
+            return placed
+        for bundle in first:
+            if not draft.homes(bundle, bundle.home):
+                return max(bundle.needs, key=lambda need: need.pods).role
+        # Each search runs ordinary ones, so it cannot share their budget.
+        budget = self._index.search_budgets.setdefault(f"{self._gang.namespace}/", SearchBudget())
+        slices = _orders(self._bundles(roles, preferred=preferred, one_by_one=True))
+        for fill, orders in ((by_counting, others), (packing, slices)):
+            for order in orders:
+                if placed := search(fill, budget, order):
+                    return placed
+        return max(first[0].needs, key=lambda need: need.pods).role
+
+    def _bundles(
+        self, roles: Sequence[PodInfo], *, preferred: bool, one_by_one: bool
+    ) -> list[Bundle]:
+        bundles, plain = [], {role.role: role for role in roles}
+        for group in self._groups:
+            if members := [plain.pop(name) for name in group.members if name in plain]:
+                bundles.append(Bundler(self._index, group, preferred, one_by_one).bundle(members))
+        if plain:
+            parts = [
+                Part(role, sorted(self._at_rank.get(name) or range(role.count)))
+                for name, role in plain.items()
+            ]
+            needs = [Need(role, role.count, (), 0) for role in plain.values()]
+            bundles.append(Bundle(Group(NO_TOPOLOGY, 0, {}), 0, (), parts, [], needs))
+        return bundles
+
+    def _told_apart(self, part: Part) -> list[Part]:
+        if not (at_rank := self._at_rank.get(part.pods.role)):
+            return [part]
+        alike: dict[PodInfo, list[int]] = {}
+        for rank in part.ranks:
+            alike.setdefault(at_rank[rank], []).append(rank)
+        return [Part(pods, same) for pods, same in alike.items()]
+
+    def _binds(self, placed: Sequence[Placed]) -> bool:
+        """Whether the pods meet the rules that they have for each other."""
+        if len(placed) == 1 and not (self.terms or placed[0].part.pods.constraints.depends_on_pods):
+            return True
+        counts = Counter(
+            (self._at_rank.get(part.pods.role, {}).get(rank, part.pods), node)
+            for _, part, nodes in placed
+            for rank, node in zip(part.ranks, nodes, strict=True)
+        )
+        return has_room_for(self._index, [pods.on(node, n) for (pods, node), n in counts.items()])
+
+
+def _orders(bundles: list[Bundle]) -> list[list[Bundle]]:
+    """The orders in which to try them: the hardest first, as the job lists them, and reversed."""
+
+    def ease(bundle: Bundle) -> tuple[bool, bool, bool, int]:
+        follows = any(need.role.constraints.affinity for need in bundle.needs)
+        group, pods = bundle.group, sum(need.pods for need in bundle.needs)
+        return follows, not group.is_binding, group.topology is NO_TOPOLOGY, -pods
+
+    listed = tuple(range(len(bundles)))
+    hardest = tuple(sorted(listed, key=lambda n: ease(bundles[n])))
+    return [[bundles[n] for n in each] for each in dict.fromkeys([hardest, listed, hardest[::-1]])]
