@@ -4,8 +4,10 @@ import contextlib
 
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.kubeconfig import Access, Server, User
@@ -34,7 +36,9 @@ async def dashboard():
         for feed in mirror.watches.values():
             feed.visibility = Visibility.CLUSTER
 
-        def hold(jobs, nodes=()):
+        def hold(jobs, nodes=(), domains=()):
+            for kind in (Topology, HyperNode):
+                mirror[kind].replace((each for each in domains if isinstance(each, kind)), 0)
             mirror[Node].replace(nodes, 0)
             mirror[Job].replace((job for job, _, _ in jobs), 0)
             mirror[Workload].replace((workload for _, workload, _ in jobs), 0)

@@ -17,15 +17,18 @@ from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from muster.api.k8s.node import Node
+from muster.api.kueue.topology import Topology
 from muster.cli.commands.ui import ui
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.local.ports import Port
 from muster.view.search import PAGE_SIZE
 from muster.web import cluster_cache, first_page, kind_watch, server
 from tests.cli.shell import gate
 from tests.support import manifests
 from tests.support.proxy import Proxy
+from tests.support.volcano import hyper_node
 from tests.support.waiting import until
 from tests.web import lab, many_jobs, objects
 from tests.web.conftest import HURRY
@@ -242,6 +245,33 @@ async def test_the_first_page_of_a_long_list_is_the_one_that_follows_but_for_its
         hold(many_jobs.jobs(120))
         early, whole = [(await (await ask(f"{address}api/jobs")).json())["value"] for _ in range(2)]
     assert early == whole | {"states": None} != whole
+
+
+async def test_the_map_is_drawn_by_domain(browser):
+    racks = {"a": "<b>r2</b>", "b": "r10", "c": "r10"}
+    labels = {name: {"x/block": "b1", "x/rack": rack} for name, rack in racks.items()}
+    nodes = [manifests.node(name, {manifests.GPU: 8}, labels.get(name)) for name in "abcde"]
+    topology = manifests.topology("racks", "x/block", "x/rack", "kubernetes.io/hostname")
+    domains = [
+        objects.make(Topology, topology),
+        objects.make(HyperNode, hyper_node("leaf", 1, "d")),
+    ]
+    async with many_jobs.dashboard() as (address, hold), await browser.new_context() as context:
+        hold([], [objects.make(Node, node) for node in nodes], domains)
+        page = await context.new_page()
+        await page.goto(address)
+
+        await expect(page.locator(".domain > p")).to_have_text(
+            [
+                *("block b1 24 free", "rack <b>r2</b> 8 free", "rack r10 16 free"),
+                *("tier-1 HyperNode leaf 8 free", "in no domain 8 free"),
+            ]
+        )
+        await expect(page.locator(".domain .domain .node p a")).to_have_text(["a", "b", "c"])
+        await expect(page.locator(".outside .node p a")).to_have_text(["e"])
+
+        hold([], [objects.make(Node, node) for node in nodes])
+        await expect(page.locator(".map > .nodes > .node")).to_have_count(5)
 
 
 async def test_a_large_cluster_with_long_names_can_be_used_by_touch_and_keyboard(browser):

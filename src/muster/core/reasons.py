@@ -182,6 +182,11 @@ def incomplete_task(task: str, lacking: int) -> WaitReason:
     return WaitReason(WaitCode.INCOMPLETE, f"{text}; it gets in line once they are created")
 
 
+def incomplete_subgroups(policy: str, lacking: int, size: int) -> WaitReason:
+    text = f"its subGroupPolicy {policy[:63]!r} lacks {lacking} of its subgroups of {size} pods"
+    return WaitReason(WaitCode.INCOMPLETE, f"{text}; it gets in line once they are created")
+
+
 def no_pod_group(name: str, reference: str) -> WaitReason:
     text = f"there is no PodGroup {name}; create it, or create the pods without {reference}"
     return WaitReason(WaitCode.INCOMPLETE, text)

@@ -245,6 +245,13 @@ class GenericJob(Object):
         """By role."""
         return {}
 
+    def subgroups(self) -> Mapping[str, str | None]:
+        """If its pods go in slices by their labels, and not by rank: the subgroup of each, by name.
+
+        They are let through in this order. None is for a pod whose subgroup is not complete.
+        """
+        return {}
+
     def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
         """The labels in which the pods of a role differ. May raise `BadField`."""
         return ()

@@ -81,7 +81,7 @@ def view_nodes(
     for usage in usages:
         by_node[usage.node].append(usage)
     views = (_view(node, by_node[node.metadata.name], summaries) for node in nodes)
-    return sorted(views, key=lambda view: _natural(view.name))
+    return sorted(views, key=lambda view: natural_order(view.name))
 
 
 def capacity_of(nodes: Iterable[NodeView]) -> Capacity:
@@ -127,6 +127,6 @@ def _size(amounts: Resources) -> Size:
     return Size(number(int(gpus_in(amounts))), number(amounts["cpu"]), number(amounts["memory"]))
 
 
-def _natural(name: str) -> str:
+def natural_order(name: str) -> str:
     """A sort key by which `gpu-2` comes before `gpu-10`."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)

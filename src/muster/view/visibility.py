@@ -7,9 +7,11 @@ from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.view.names import kind_word
 from muster.view.phrases import some
 
@@ -35,14 +37,15 @@ _EFFECT_IF_HIDDEN: dict[type[Object], str] = {
     ClusterQueue: "quotas and borrowing are missing",
     LocalQueue: "a waiting job shows under the queue that it names",
 }
-KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Cohort, Queue)
+_DOMAINS = (Topology, HyperNode)  # if they are hidden, the map is only drawn without domains
+KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Cohort, Queue, *_DOMAINS)
 
 
 def notices(visibilities: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:
     """The messages for the top of the page. `chosen` is whether the user gave `--namespace`."""
 
     def having(visibility: Visibility) -> list[type[Object]]:
-        return [kind for kind in KINDS if visibilities.get(kind) is visibility]
+        return [k for k in KINDS if visibilities.get(k) is visibility and k not in _DOMAINS]
 
     def named(kinds: list[type[Object]]) -> str:
         return some([_plural(kind) for kind in kinds], most=len(kinds))

@@ -6,16 +6,19 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.k8s.meta import seconds
+from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
+from muster.view.domains import DomainView, view_domains
 from muster.view.job_detail import JobDetail, view_job_detail
 from muster.view.jobs import State
 from muster.view.lending import kueue_members, loans, volcano_members
@@ -37,6 +40,7 @@ class Overview(Struct, frozen=True, rename="camel"):
     states: Mapping[State, int]
     queues: list[QueueUse]
     nodes: list[NodeView] | None  # None if they are hidden
+    domains: DomainView | None  # None if no node is in any
     all_pods: bool  # if False, GPUs that look free may be used by pods that are hidden
     capacity: Capacity | None
     timeline: Timeline
@@ -54,10 +58,14 @@ class ViewCache:
         self._stale: set[str] = set()
         self._inputs: tuple[Routes, bool, bool] | None = None  # of every summary
         self._orders: dict[str, QueueOrder] | None = None
+        self._domains: DomainView | None = None
         for jobs in cluster.jobs:
             jobs.listen(self._on_job)
         cluster[Workload].listen(self._on_workload)
         cluster[Pod].listen(self._on_pod)
+        cluster[Node].listen(self._on_node)
+        cluster[Topology].listen(self._on_topology)
+        cluster[HyperNode].listen(self._on_topology)
 
     def summaries(self) -> Mapping[str, JobSummary]:
         routes = routes_of(self._cluster[LocalQueue].values())
@@ -99,6 +107,7 @@ class ViewCache:
             Counter(summary.row.job.state for summary in summaries.values()),
             with_loans(self._usage(summaries.values(), now), loans(members)),
             nodes if sees_nodes else None,
+            domains if (domains := self._view_domains()).domains else None,
             cluster.visibility(Pod) is Visibility.CLUSTER,
             capacity_of(nodes) if sees_nodes else None,
             view_timeline(summaries.values()),
@@ -141,6 +150,21 @@ class ViewCache:
                 all_namespaces=cluster.visibility(Workload) is Visibility.CLUSTER,
             )
         return self._orders.get(workload.metadata.uid)
+
+    def _view_domains(self) -> DomainView:
+        if self._domains is None:
+            cluster = self._cluster
+            nodes = (node.metadata for node in cluster[Node].values())
+            topologies, hyper_nodes = cluster[Topology].values(), cluster[HyperNode].values()
+            self._domains = view_domains(nodes, topologies, hyper_nodes)
+        return self._domains
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if not (old and new and old.metadata.labels == new.metadata.labels):
+            self._domains = None
+
+    def _on_topology(self, old: Object | None, new: Object | None) -> None:
+        self._domains = None
 
     def _on_job(self, old: GenericJob | None, new: GenericJob | None) -> None:
         if new:

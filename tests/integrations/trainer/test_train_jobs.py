@@ -14,8 +14,10 @@ from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.trainer import built_in
 from muster.integrations.trainer.job import TrainJob
 from muster.integrations.trainer.runtime import TrainingRuntime
+from muster.integrations.workload.limits import checked_pod_sets
 from tests.support.manifests import GPU, QUEUE
 from tests.support.trainer import patch, runtime, step, train_job, with_dataset
+from tests.support.volcano import hard
 
 BUILT_IN = {each["metadata"]["name"]: each for each in built_in.runtimes()}
 MPI = BUILT_IN["deepspeed-distributed"]
@@ -273,3 +275,13 @@ def test_check_suggests_a_runtime_and_is_sure_once_it_has_seen_them_all(complete
     (found,) = validation.diagnose(misspelt, validation.Context([ours], complete=complete))
 
     assert (found.severity, found.text.endswith("did you mean 'our'?")) == (severity, True)
+
+
+def test_the_runtimes_network_topology_is_the_jobs():
+    source = runtime()
+    source["spec"]["podGroupPolicy"] = {"volcano": {"networkTopology": hard("rack")}}
+
+    job = read(source)
+
+    assert {each.topology_request.required for each in checked_pod_sets(job)} == {"rack"}
+    assert job.ignored_fields() == []

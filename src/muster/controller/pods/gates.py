@@ -51,6 +51,8 @@ class GateOpener:
         # Pods that wait for room go in the order in which they were created.
         pods = {pod.metadata.name: pod for pod in sorted(live, key=_age)}
         placements = [self._placement(pod, info, now) for pod in pods.values()]
+        if subgroups := job.subgroups():
+            placements = gates.in_subgroups(placements, subgroups)
         assumed = self._cluster.assumed_pods(info.gang)
         if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
             run = partial(for_each_parallel, doomed, partial(self._replace, job))
@@ -73,6 +75,7 @@ class GateOpener:
             pod.metadata.deleting,
             self._nodes.is_lost(pod, now),
             labels=pod.metadata.labels,
+            bound=pod.spec.node_name,
             barred=pod.spec.is_gated and not self._workloads.claims.is_ready(pod, info),
         )
 

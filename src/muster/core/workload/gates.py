@@ -1,18 +1,21 @@
 """Which of a job's gated pods may go to kube-scheduler, and which pods need replacing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels
-from muster.core.model.gang import Counts
+from muster.core.model.gang import Counts, Role
+from muster.core.model.topology import nodes_by_rank
 from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.pod_assignments import pod_assignments
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import JobInfo, Observed, PodSummary, RunState
+from muster.core.workload.subgroups import Member, ranks_in_slices
 
 
 class PodPlacement(Struct, frozen=True):
@@ -26,7 +29,22 @@ class PodPlacement(Struct, frozen=True):
     deleting: bool = False
     lost: bool = False  # muster has given up on its node
     labels: Labels = {}
+    bound: str = ""  # its node, once it is bound
+    subgroup: str = ""
     barred: bool = False  # its claims for devices do not exist yet, or are not charged for
+
+
+def in_subgroups(
+    pods: Iterable[PodPlacement], subgroups: Mapping[str, str | None]
+) -> list[PodPlacement]:
+    """In the order of `subgroups`, and without the gated pods that it holds back or lacks."""
+    by_name = {pod.name: pod for pod in pods}
+    known = [
+        replace(by_name.pop(name), subgroup=subgroup)
+        for name, subgroup in subgroups.items()
+        if subgroup is not None and name in by_name
+    ]
+    return known + [pod for pod in by_name.values() if not pod.gated]
 
 
 def to_ungate(
@@ -44,15 +62,26 @@ def to_ungate(
     is_incomplete = summary.total < pods_to_begin(info, job, summary, charged)
     if is_first and (is_incomplete or summary.other_gate or any(pod.barred for pod in pods)):
         return
-    rank_of = {role.name: role.by_rank.rank_of for role in info.gang.roles}
-    for assignment in (each for each in info.admission.assignments if each.role in rank_of):
+    roles = {role.name: role for role in info.gang.roles}
+    for assignment in (each for each in info.admission.assignments if each.role in roles):
         own = [pod for pod in pods if pod.role == assignment.role]
         room = charged[assignment.role] - sum(not pod.gated for pod in own)
-        able = (pod for pod in own if pod.gated and not (pod.deleting or pod.barred))
-        waiting = islice(able, max(room, 0))
         nodes = assumed.get(assignment.role, {})
-        ranks = {pod.name: rank_of[pod.role](pod.labels) for pod in waiting}
+        ranks = dict(islice(_ranks(roles[assignment.role], assignment, own), max(room, 0)))
         yield from pod_assignments(assignment, nodes, (pod.pinned for pod in own), ranks).items()
+
+
+def _ranks(
+    role: Role, assignment: Assignment, pods: Collection[PodPlacement]
+) -> Iterator[tuple[str, int | None]]:
+    """Of the pods that could be let through."""
+    able = [pod for pod in pods if pod.gated and not (pod.deleting or pod.barred)]
+    slices = role.topology.slices if role.topology and assignment.order else ()
+    if not (slices and any(pod.subgroup for pod in able)):
+        return ((pod.name, role.by_rank.rank_of(pod.labels)) for pod in able)
+    placed = (pod for pod in pods if pod.subgroup and (pod.bound or pod.pinned))
+    members = (Member(p.name, p.subgroup, p.bound or p.pinned) for p in (*placed, *able))
+    return iter(ranks_in_slices(members, nodes_by_rank(assignment.order), slices[0].size).items())
 
 
 def pods_to_begin(info: WorkloadInfo, job: JobInfo, pods: PodSummary, charged: Counts) -> int:

@@ -3,22 +3,27 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from muster.api.errors import BadField
+from muster.api.k8s.memo import per_version
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.quantity import Quantity
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queue_names import VOLCANO
+from muster.api.kueue.workload import PodSet
+from muster.api.network_topology import NetworkTopology
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.integrations.composed.composition import Composition
 from muster.integrations.composed.headcount import has_succeeded, is_staying
 from muster.integrations.composed.roles import role_by_shape
 from muster.integrations.integration import Claim, NewPod
+from muster.integrations.interface import Partitions
 from muster.integrations.pods.group import group_name
 from muster.integrations.scheduler_groups.job import GroupJob
+from muster.integrations.scheduler_groups.subgroups import Subgroups, check_policies
 from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations as hints
 from muster.integrations.volcano.pod_group import PodGroup, PodGroupSpec
@@ -45,7 +50,7 @@ class VolcanoGroup(GroupJob):
         text = self.metadata.annotations.get(MIN_MEMBER)
         if text and self.key.name.startswith(_IMPLICIT):
             return _whole_number(text) or 1
-        return self._spec().min_member if self.parent else None
+        return self._subgroups().minimum(self._spec().min_member) if self.parent else None
 
     def stated_resources(self) -> dict[str, Quantity]:
         return self._spec().min_resources
@@ -55,6 +60,7 @@ class VolcanoGroup(GroupJob):
         text = self.metadata.annotations.get(MIN_MEMBER)
         if text and _whole_number(text) is None:
             raise BadField(f"the annotation {MIN_MEMBER} is {text[:20]!r}; write a whole number")
+        check_policies(self._spec().sub_group_policy)
 
     def named_queue(self) -> str:
         """A pod's label comes after the PodGroup's queue, since it may be only a default."""
@@ -72,16 +78,35 @@ class VolcanoGroup(GroupJob):
         metas = (each.metadata for each in (self, self.parent) if each)
         return not self.queue_name().startswith(VOLCANO) or hints.all_preemptable(metas)
 
+    def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
+        return self._spec().network_topology or super().network_topology(pod_sets)
+
+    def partitions(self) -> Mapping[str, Partitions]:
+        return self._subgroups().partitions
+
+    def subgroups(self) -> Mapping[str, str | None]:
+        return self._subgroups().by_pod
+
+    def fields_without_effect(self) -> list[str]:
+        return [*super().fields_without_effect(), *self._subgroups().not_acted_on]
+
     def pods_by_need(self) -> Sequence[Pod]:
-        needed, _ = self._for_tasks()
-        first = {pod.metadata.uid for pod in needed}
-        return [*needed, *(pod for pod in self.pods if pod.metadata.uid not in first)]
+        return self._subgroups().pods
 
     def wait_reason(self) -> WaitReason | None:
+        if not self.is_admitted() and (reason := self._subgroups().wait_reason()):
+            return reason
         if (reason := super().wait_reason()) or self.is_admitted():
             return reason
         _, lacking = self._for_tasks()
         return reasons.incomplete_task(*min(lacking.items())) if lacking else None
+
+    @per_version
+    def _subgroups(self) -> Subgroups:
+        needed, _ = self._for_tasks()
+        first = {pod.metadata.uid for pod in needed}
+        pods = [*needed, *(pod for pod in self.pods if pod.metadata.uid not in first)]
+        return Subgroups(self._spec().sub_group_policy, pods)
 
     def _for_tasks(self) -> tuple[list[Pod], Counter[str]]:
         """The oldest pods that meet `minTaskMember`, and how many each task lacks."""

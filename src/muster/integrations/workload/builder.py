@@ -184,9 +184,19 @@ def counts_patch(have: Workload, counts: Counts) -> Patch:
 
 def _shape(workload: Workload, running: bool) -> list[object]:
     return [
-        (each.name, _comparable(each.template, running), running or (each.count, each.min_count))
+        (each.name, _comparable(each.template, running), running or _size_and_topology(each))
         for each in workload.spec.pod_sets
     ]
+
+
+def _size_and_topology(pod_set: PodSet) -> object:
+    """A request that names its topology comes from the job, and is not in the template."""
+    request = pod_set.topology_request
+    return (
+        pod_set.count,
+        pod_set.min_count,
+        request.read() if request and request.topology else None,
+    )
 
 
 def _classes(workload: Workload) -> list[object]:

@@ -33,7 +33,7 @@ def read_tiers(hyper_nodes: Collection[HyperNode]) -> Tiers:
     numbers = sorted({spec.tier for spec in specs})[:MOST_TIERS][::-1]
     named = {(spec.tier, spec.tier_name) for spec in specs if spec.tier_name}
     highest_first = sorted((each for each in named if each[0] in numbers), reverse=True)
-    titles = {tier: f"HyperNode of tier {tier}" for tier in numbers} | dict(highest_first)
+    titles = {tier: f"tier-{tier} HyperNode" for tier in numbers} | dict(highest_first)
     return Tiers(
         HYPER_NODES,
         tuple(map(level_of, numbers)),

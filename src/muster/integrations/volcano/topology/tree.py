@@ -27,11 +27,6 @@ class Survey(NamedTuple):
     faults: dict[str, list[Fault]]
 
 
-def lone(node: str) -> str:
-    """The domain of a node at a tier where it is in no HyperNode."""
-    return f"({node})"
-
-
 class HyperNodeTree:
     def __init__(self, hyper_nodes: Iterable[HyperNode]) -> None:
         stored = {each.metadata.name: each for each in hyper_nodes}
@@ -49,10 +44,16 @@ class HyperNodeTree:
         if not self.tiers.levels:
             return {}
         by_tier, _ = self._locate(node)
-        labels, domain = {}, lone(node.name)
+        labels, domain = {}, f"({node.name})"  # below its first HyperNode, it is a domain alone
         for tier, level in zip(self.tiers.numbers[::-1], self.tiers.levels[::-1], strict=True):
             labels[level] = domain = by_tier.get(tier, domain)
         return labels
+
+    def above(self, node: Meta) -> list[tuple[str, str]]:
+        """The node's HyperNodes from the highest down, each after what its tier is called."""
+        by_tier, _ = self._locate(node)
+        tiers = enumerate(self.tiers.numbers, 1)
+        return [(self.tiers.title(depth), by_tier[t]) for depth, t in tiers if t in by_tier]
 
     def survey(self, nodes: Iterable[Meta]) -> Survey:
         counts, missing = Counter[str](), dict(self._members.by_name)

@@ -4,16 +4,17 @@
 const drawn = new WeakMap(); // from a node to the description that it last had
 
 class Description {
-  constructor(tag, { key, ...props }, children) {
+  constructor(tag, { key, version, ...props }, children) {
     const [name, ...classes] = tag.split(".");
     props.class = [...classes, props.class].filter(Boolean).join(" ") || null;
-    Object.assign(this, { name, key, props, children });
+    Object.assign(this, { name, key, version, props, children });
   }
 }
 
 /**
  * `h("a.bar", { href }, "text")`: a tag with its classes, perhaps attributes, and children.
- * A child that is null, undefined or false is left out.
+ * A child that is null, undefined or false is left out. An element with a `version` is left as it
+ * is for as long as that stays the same.
  */
 export function h(tag, ...rest) {
   const props = rest[0]?.constructor === Object ? rest.shift() : {};
@@ -51,6 +52,7 @@ function create({ name }) {
 }
 
 function update(node, child) {
+  if (child.version && child.version === drawn.get(node)?.version) return;
   const before = drawn.get(node)?.props ?? {};
   drawn.set(node, child);
   if (child.name === "#text") {

@@ -5,6 +5,7 @@ import { amount, counted, number, span } from "../format.js";
 import { distinguisher } from "../names.js";
 import { empty, footnote, meter, panel, queueLink } from "../parts.js";
 import { amend, jobLink, jobsLink } from "../route.js";
+import { byDomain, idle } from "./domains.js";
 
 // The more nodes there are, the less is said of each, since nobody scrolls a wall.
 const LOOKS = [
@@ -16,12 +17,13 @@ const LOOKS = [
 const MOST_CELLS = 16; // on a node; more GPUs than that are drawn as one bar
 const HEALTH = { NotReady: "down", Cordoned: "cordoned" };
 
-export function nodesPanel({ nodes, allPods }, { tint, params, now }) {
+export function nodesPanel({ nodes, domains, allPods }, { tint, params, now }) {
   if (!nodes) return panel("Nodes", null, empty("The nodes are hidden from you."));
   const unwell = Object.keys(HEALTH).map((health) => nodes.filter((n) => n.health === health));
   const [, look] = LOOKS.find(([most]) => nodes.length <= most);
   const map = { look, allPods, tint, named: distinguisher(nodes.map((node) => node.name)) };
   const chosen = nodes.find((node) => node.name === params.node);
+  const draw = (node) => (look === "tiny" ? tile(node, chosen, nodes[0], map) : card(node, map));
   const counts = unwell.map((its) => its[0] && ` · ${number(its.length)} ${HEALTH[its[0].health]}`);
   return panel(
     "Nodes",
@@ -29,9 +31,9 @@ export function nodesPanel({ nodes, allPods }, { tint, params, now }) {
     !nodes.length && empty("The cluster has no nodes."),
     outOfService(unwell.flat(), now),
     h(
-      "ul.map.scroller",
+      "div.map.scroller",
       { key: "map", class: look, onkeydown: look === "tiny" ? move : null },
-      nodes.map((node) => (look === "tiny" ? tile(node, chosen, nodes[0], map) : card(node, map))),
+      domains ? byDomain(domains, nodes, draw, allPods) : h("ul.nodes", nodes.map(draw)),
     ),
     look === "tiny" && h("div.chosen-node", { "aria-live": "off" }, details(chosen, map)),
     !allPods && footnote("Not every pod can be seen from here, so what looks free may be taken."),
@@ -71,9 +73,11 @@ function tile(node, chosen, first, map) {
   const { name, health } = node;
   const summary = `${name}: ${standing(node, map)}`;
   const choose = () => node !== chosen && amend({ node: name });
+  const isTabStop = node === (chosen ?? first);
+  const tints = node.tenants.map(({ queue }) => map.tint(queue));
   return h(
     "li",
-    { key: name },
+    { key: name, version: JSON.stringify([node, summary, node === chosen, isTabStop, tints]) },
     h(
       "button.node",
       {
@@ -81,7 +85,7 @@ function tile(node, chosen, first, map) {
         title: summary,
         "aria-label": summary,
         "aria-pressed": String(node === chosen),
-        tabindex: node === (chosen ?? first) ? 0 : -1,
+        tabindex: isTabStop ? 0 : -1,
         onclick: choose,
         onfocus: choose,
       },
@@ -92,7 +96,7 @@ function tile(node, chosen, first, map) {
 
 function move(event) {
   const tiles = [...event.currentTarget.querySelectorAll("button")];
-  const across = getComputedStyle(event.currentTarget).gridTemplateColumns.split(" ").length;
+  const across = getComputedStyle(event.target.closest(".nodes")).gridTemplateColumns.split(" ").length;
   const here = tiles.indexOf(event.target);
   const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across };
   const step = { ...steps, Home: -here, End: tiles.length - 1 - here }[event.key];
@@ -120,8 +124,6 @@ function details(node, map) {
     h("ul", node.tenants.map(user)),
   ];
 }
-
-const idle = ({ allocatable, requested }) => Math.max(allocatable.gpus - requested.gpus, 0);
 
 function standing(node, { allPods }) {
   if (HEALTH[node.health]) return HEALTH[node.health];
