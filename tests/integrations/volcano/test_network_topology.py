@@ -43,8 +43,10 @@ def two_tasks(**spec):
     return read(vcjob("j", task("ps"), task(replicas=4), **spec))
 
 
-def annotated(annotations):
-    return manifests.template() | {"metadata": {"annotations": annotations}}
+def annotated_workers():
+    job = pytorch_job()
+    job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["metadata"] = {"annotations": BY_TIER}
+    return job
 
 
 def group(subgroups, cpus=(), **spec):
@@ -77,7 +79,7 @@ def in_pairs(**policy):
         (two_tasks(networkTopology=hard("any") | {"mode": "soft"}), LOWEST_TIER, False),
         (two_tasks(networkTopology={"mode": "hard"}), LOWEST_TIER, False),
         (group("--", cpus=(1, 2), networkTopology=hard(2)), level_of(2), True),
-        (read(pytorch_job(template=annotated(BY_TIER))), level_of(2), True),
+        (read(annotated_workers()), level_of(2), True),
         (read(manifests.job("j"), annotations={volcanos.TIER: "1"}), level_of(1), True),
         (read(manifests.job("j"), labels={volcanos.KUBERAYS_TIER: "3"}), level_of(3), True),
         (read(manifests.job("j"), labels={volcanos.MODE: "soft"}), LOWEST_TIER, False),
@@ -121,7 +123,7 @@ def test_a_partition_is_a_slice(network, expected):
         (two_tasks(annotations={keys.WITHIN: "a", keys.PREFER_WITHIN: "a"}), "remove one"),
         (two_tasks(annotations={keys.WITHIN: "rack"}, networkTopology=hard(1)), "keep one"),
         (
-            read(pytorch_job(template=annotated(BY_TIER)), annotations={volcanos.TIER: "1"}),
+            read(annotated_workers(), annotations={volcanos.TIER: "1"}),
             "differ",
         ),
         (group("aa", subGroupPolicy=in_pairs() * 300), "the limit is 256"),
