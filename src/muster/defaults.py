@@ -6,6 +6,7 @@ _MINUTE, _HOUR = 60, 3600
 PODS_READY_TIMEOUT = 30 * _MINUTE
 BIND_TIMEOUT = 2 * _MINUTE
 SCALE_UP_TIMEOUT = 15 * _MINUTE  # as long as the cluster autoscaler waits for a node
+CHECK_TIMEOUT = 6 * _HOUR  # a cloud may take hours to find a gang of GPUs
 FIRST_BACKOFF = _MINUTE
 LONGEST_BACKOFF = _HOUR
 OWNERLESS_EVICTION_TIMEOUT = _MINUTE

@@ -17,13 +17,14 @@ class Definition(NamedTuple):
     meaning: str
 
 
+PREFIX = "muster/"
 DEFINITIONS: list[Definition] = []
 
 
 def _define(
     name: str, on: str, meaning: str, sort: Sort = "annotation", by: Writer = "muster"
 ) -> str:
-    DEFINITIONS.append(Definition(f"muster/{name}", sort, by, on, meaning))
+    DEFINITIONS.append(Definition(PREFIX + name, sort, by, on, meaning))
     return DEFINITIONS[-1].key
 
 
@@ -164,6 +165,13 @@ MIN_RUN_TIME = _define(
     "min-run-time",
     "a ClusterQueue or Volcano Queue",
     "How long its jobs run, from each admission, before they can be preempted, such as `10m`.",
+    by="admin",
+)
+CHECK_TIMEOUT = _define(
+    "timeout",
+    "an AdmissionCheck",
+    "How long a job keeps its quota while it waits for this check, such as `30m`. The default is 6"
+    " hours.",
     by="admin",
 )
 

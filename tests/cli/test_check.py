@@ -123,7 +123,6 @@ def cron_job(inner, **labels):
         (job("a", annotations={"muster/autoscaled": "true"}), "warning", "on a Job", "autoscaled"),
         (cron_job(job("a", annotations={"muster/estimate": "x"})), "error", "'x'", "jobTemplate"),
         (cron_job(job("a", None), **{QUEUE: "a"}), "warning", "spec.jobTemplate", QUEUE),
-        (cluster_queue(admissionChecks=["a"]), "error", "admission checks", ""),
         (pytorch_job() | {"spec": None}, "error", "spec is missing", ""),
         (pytorch_job() | {"kind": "PytorchJob"}, "error", "write PyTorchJob", "kind"),
         (command("Explode", "a"), "error", "write one of", "action"),

@@ -63,13 +63,13 @@ async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl
         (one("topology", "racks"), "TopologyNotFound", "Topology racks of ResourceFlavor racks"),
         (
             cluster_queue("checks", admissionChecksStrategy=checks),
-            "AdmissionCheckInactive",
-            "checks",
+            "AdmissionCheckNotFound",
+            "does not exist",
         ),
         (
             cluster_queue("old", 1, "v1beta1", admissionChecks=["x"]),
-            "AdmissionCheckInactive",
-            "checks",
+            "AdmissionCheckNotFound",
+            "does not exist",
         ),
         (
             cluster_queue("twice", resourceGroups=[group(any={"cpu": 1})] * 2),

@@ -52,6 +52,11 @@ def queue(name="team", cpu=1, *, exclusive=True, **spec):
     return [flavor(), cluster_queue(name, cpu, **spec), local]
 
 
+def admission_check(name="approval", controller="example.com/approver", **annotations):
+    spec = {"controllerName": controller}
+    return manifest(f"{KUEUE}/v1beta2", "AdmissionCheck", name, annotations=annotations, spec=spec)
+
+
 def priority_class(name, value):
     return manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", name, value=value)
 

@@ -276,6 +276,27 @@ spec:
               admissionChecksStrategy:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  admissionChecks:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        onFlavors:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                          maxItems: 64
+                      required:
+                      - name
+                    maxItems: 64
             x-kubernetes-validations:
             - rule: has(self.cohortName) || has(self.cohort) || !has(self.resourceGroups) || self.resourceGroups.all(g, g.flavors.all(f, !f.resources.exists(r, has(r.borrowingLimit) || has(r.lendingLimit))))
               message: borrowingLimit and lendingLimit need a cohortName
@@ -672,6 +693,27 @@ spec:
               admissionChecksStrategy:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  admissionChecks:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        onFlavors:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                          maxItems: 64
+                      required:
+                      - name
+                    maxItems: 64
             x-kubernetes-validations:
             - rule: has(self.cohortName) || has(self.cohort) || !has(self.resourceGroups) || self.resourceGroups.all(g, g.flavors.all(f, !f.resources.exists(r, has(r.borrowingLimit) || has(r.lendingLimit))))
               message: borrowingLimit and lendingLimit need a cohortName

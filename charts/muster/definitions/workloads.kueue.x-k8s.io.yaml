@@ -382,6 +382,59 @@ spec:
                                 - type: string
                                 pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
                                 minimum: 0
+                        update:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              type: string
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            nodeSelector:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            tolerations:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - ''
+                                    - Equal
+                                    - Exists
+                                  value:
+                                    type: string
+                                  effect:
+                                    type: string
+                                    enum:
+                                    - ''
+                                    - NoExecute
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                  tolerationSeconds:
+                                    type: integer
+                                x-kubernetes-validations:
+                                - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                                  message: 'a toleration without a key needs operator: Exists'
+                                - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                                  message: 'a toleration with operator: Exists takes no value'
+                                - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                                  message: 'tolerationSeconds needs effect: NoExecute'
+                              maxItems: 64
+                          required:
+                          - name
                     maxItems: 1024
                   preempted:
                     type: boolean
@@ -471,7 +524,7 @@ spec:
                                 message: 'a toleration with operator: Exists takes no value'
                               - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
                                 message: 'tolerationSeconds needs effect: NoExecute'
-                            maxItems: 8
+                            maxItems: 64
                         required:
                         - name
                   required:
@@ -1130,6 +1183,59 @@ spec:
                                 - type: string
                                 pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
                                 minimum: 0
+                        update:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              type: string
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            nodeSelector:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            tolerations:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - ''
+                                    - Equal
+                                    - Exists
+                                  value:
+                                    type: string
+                                  effect:
+                                    type: string
+                                    enum:
+                                    - ''
+                                    - NoExecute
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                  tolerationSeconds:
+                                    type: integer
+                                x-kubernetes-validations:
+                                - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                                  message: 'a toleration without a key needs operator: Exists'
+                                - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                                  message: 'a toleration with operator: Exists takes no value'
+                                - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                                  message: 'tolerationSeconds needs effect: NoExecute'
+                              maxItems: 64
+                          required:
+                          - name
                     maxItems: 1024
                   preempted:
                     type: boolean
@@ -1219,7 +1325,7 @@ spec:
                                 message: 'a toleration with operator: Exists takes no value'
                               - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
                                 message: 'tolerationSeconds needs effect: NoExecute'
-                            maxItems: 8
+                            maxItems: 64
                         required:
                         - name
                   required:

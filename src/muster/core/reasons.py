@@ -6,10 +6,12 @@ written again. Only a ResourceQuota's reason gives the shortfall.
 
 import difflib
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
 from functools import cache
 
 from muster import keys
 from muster.core.model.admission import EvictionReason
+from muster.core.model.checks import Answer, Check
 from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.core.model.queues import CLUSTER_QUEUE, InactiveReason, Queue, QueueKind
 from muster.core.model.resources import FlavorResource, describe
@@ -20,6 +22,8 @@ OVER_LIMIT = "and would be even with no other pod"
 FOREIGN_PODS = "pods that belong to no queued job hold that room"
 _CHANGE = "Change what it asks for, or the cluster's nodes"
 _IF_SCALED = "If an autoscaler would add nodes, run `muster check`"
+_YEAR_3000 = 32503680000
+LONGEST_MESSAGE = 500  # of an admission check
 
 
 def need(queue: Queue, fr: FlavorResource, amount: int) -> str:
@@ -247,6 +251,37 @@ def preempting() -> WaitReason:
     return WaitReason(WaitCode.PREEMPTING, "waiting for the jobs that it preempted to stop")
 
 
+def said_by(answers: Iterable[Answer]) -> str:
+    return "; ".join(
+        f"{each.check} says: {each.message[:LONGEST_MESSAGE]}" if each.message else each.check
+        for each in answers
+    )
+
+
+def checks(waiting: Iterable[tuple[Check, Answer]], until: float) -> WaitReason:
+    def named(check: Check, answer: Answer) -> str:
+        said = f", which says: {answer.message[:LONGEST_MESSAGE]}" if answer.message else ""
+        return check.name + (f" (of {check.controller})" if check.controller else "") + said
+
+    text = f"waiting for the admission check {'; and for '.join(named(*w) for w in waiting)}"
+    return WaitReason(WaitCode.CHECK, f"{text.rstrip('.')}. It {_keeps_quota(until)}")
+
+
+def past_checks(reason: WaitReason, until: float) -> WaitReason:
+    text = f"{reason.text}. It has passed its admission checks, and {_keeps_quota(until)}"
+    return WaitReason(reason.code, text)
+
+
+def _keeps_quota(until: float) -> str:
+    when = datetime.fromtimestamp(min(until, _YEAR_3000), UTC)
+    return f"keeps its quota until {when:%Y-%m-%d %H:%M:%S} UTC at most"
+
+
+def check_retry(answers: Iterable[Answer]) -> WaitReason:
+    text = f"{EvictionReason.CHECK_RETRY.value}: {said_by(answers)}"
+    return WaitReason(WaitCode.BACKOFF, f"backing off, as {text}")
+
+
 def backoff(eviction: str) -> WaitReason:
     return WaitReason(WaitCode.BACKOFF, f"backing off. {eviction}")
 
@@ -284,7 +319,9 @@ def scaled_to_zero() -> WaitReason:
     return WaitReason(WaitCode.HELD, "it has no replicas; scaling it up puts it back in line")
 
 
-def held(reason: EvictionReason | None) -> WaitReason:
+def held(reason: EvictionReason | None, eviction_message: str = "") -> WaitReason:
     automatic = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
     because = f" because {reason.value}" if reason in automatic else ""
+    if reason is EvictionReason.REJECTED:
+        because = eviction_message.removeprefix("Evicted")
     return WaitReason(WaitCode.HELD, f"on hold{because}; `muster resume` puts it back in line")

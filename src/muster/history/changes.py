@@ -88,7 +88,7 @@ def observe(
 
 
 def wait_of(workload: Workload | None) -> Wait | None:
-    if workload is None or workload.status.admission:
+    if workload is None or workload.is_admitted:
         return None
     notes = workload.status.muster
     stopped = seconds(notes.attempts[-1].ended_at) if notes.attempts else 0.0

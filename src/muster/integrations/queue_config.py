@@ -9,6 +9,8 @@ from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.kueue import grants
 from muster.api.kueue import queue_reader as kueue
+from muster.api.kueue.admission_checks import AdmissionCheck
+from muster.api.kueue.check_reader import with_checks
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.topology import Topology
 from muster.core.model import topology as core
@@ -20,6 +22,7 @@ from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.integrations.volcano.topology.tiers import read_tiers
 
 QUEUE_CONFIG_KINDS = (
+    AdmissionCheck,
     ResourceFlavor,
     Topology,
     Cohort,
@@ -38,8 +41,9 @@ def read_queue_config(
     """`settings` has the fields that no object sets, and `timing` is the default for queues."""
     topologies: dict[str, Topology] = {}
     hyper_nodes: list[Object] = []
-    flavors, cohorts, queues = {}, {}, {}
+    flavors, cohorts, cluster_queues = {}, {}, {}
     local_queues, volcano_queues, namespaces, allocatable = [], [], [], []
+    checks: dict[str, AdmissionCheck] = {}
     for each in stored:
         name = each.metadata.name
         match each:
@@ -50,7 +54,9 @@ def read_queue_config(
             case Cohort():
                 cohorts[name] = kueue.read_cohort(each)
             case ClusterQueue():
-                queues[name] = kueue.read_queue(each, timing)
+                cluster_queues[name] = each
+            case AdmissionCheck():
+                checks[name] = each
             case LocalQueue():
                 local_queues.append(each)
             case Queue():
@@ -61,6 +67,10 @@ def read_queue_config(
                 namespaces.append(each)
             case Node():  # even if cordoned or down, since the jobs on it are still charged
                 allocatable.append(each.allocatable)
+    queues = {
+        name: with_checks(kueue.read_queue(each, timing), each, checks)
+        for name, each in cluster_queues.items()
+    }
     config = replace(
         settings,
         flavors={name: kueue.read_flavor(each, topologies) for name, each in flavors.items()},

@@ -290,7 +290,7 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
         return _Status(State.STOPPING, state.message)
     if paused := _paused_status(job, workload):
         return paused
-    if workload and not workload.status.admission:
+    if workload and not workload.is_admitted:
         return (
             _AWAITING_CONTROLLER if _is_just_ungated(job, workload) else _pending_status(workload)
         )
@@ -315,7 +315,7 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
 
 
 def _paused_status(job: GenericJob, workload: Workload | None) -> _Status | None:
-    if not job.paused() or (workload and workload.status.admission):
+    if not job.paused() or (workload and workload.is_admitted):
         return None
     if isinstance(job, ManagedJob):
         return _Status(State.HELD, SUSPENDED.format(job.SUSPEND_FIELD), WaitCode.HELD.value)

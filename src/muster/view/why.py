@@ -181,6 +181,10 @@ def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
         return f"it goes back in line {moment(seconds(requeue.requeue_at), now)}"
     if view.wait == WaitCode.PREEMPTING.value:
         return "as soon as their pods are gone"
+    if view.wait == WaitCode.CHECK.value:
+        return "once its admission checks are ready, and it has nodes"
+    if workload and workload.awaits_checks and view.expected_start:
+        return moment(max(seconds(view.expected_start), now + 1), now)
     if view.wait in IN_LINE or view.wait == PENDING:
         return "unknown"
     return "never, as things are" if view.can_never_start else "not until that changes"

@@ -10,7 +10,7 @@ from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import Conditions, KueueObject
 from muster.api.schema.crd import schema
-from muster.core.model.checks import CheckState
+from muster.core.model.checks import CheckState, PodUpdate
 
 ACTIVE = "Active"
 _Count = Annotated[int, Meta(ge=0, le=kueue.INT32_MAX)]
@@ -55,7 +55,18 @@ class PodSetUpdate(Model):
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     node_selector: dict[str, str] = field(default_factory=dict)
-    tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=8)] = ()
+    tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=64)] = ()
+
+    def read(self) -> PodUpdate:
+        tolerations = tuple(each.read() for each in self.tolerations)
+        return PodUpdate(self.labels, self.annotations, self.node_selector, tolerations)
+
+    @classmethod
+    def render(cls, role: str, update: PodUpdate) -> "PodSetUpdate":
+        tolerations = tuple(map(Toleration.render, update.tolerations))
+        return cls(
+            role, {**update.labels}, {**update.annotations}, {**update.node_labels}, tolerations
+        )
 
 
 class AdmissionCheckState(Model):

@@ -24,6 +24,10 @@ CONDITION_REASONS = {
     EvictionReason.REFUSED: "PodsRefused",
     EvictionReason.NO_NEW_NODES: "NoNewNodes",
     EvictionReason.BETTER_FLAVOR: "FlavorMigration",
+    EvictionReason.CHECK_RETRY: "AdmissionCheck",
+    EvictionReason.REJECTED: "DeactivatedDueToAdmissionCheck",
+    EvictionReason.CHECK_TIMEOUT: "AdmissionCheckTimeout",
+    EvictionReason.NO_ROOM: "NoNodesAfterAdmissionChecks",
     EvictionReason.OTHER: "Evicted",
 }
 EVICTION_REASONS = {text: reason for reason, text in CONDITION_REASONS.items()}

@@ -114,22 +114,11 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
             rather_preempt_than_borrow=fungibility.preference == "PreemptionOverBorrowing",
         ),
         stop=stop,
-        inactive_reason=_inactive_reason(queue),
+        inactive_reason=TERMINATING if queue.metadata.deleting else None,
         timing=timing,
         by_usage=scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing",
         migrate_to=migrate_to,
     )
-
-
-def _inactive_reason(queue: kueue.ClusterQueue) -> InactiveReason | None:
-    spec = queue.spec
-    if queue.metadata.deleting:
-        return TERMINATING
-    if spec.admission_checks or (spec.admission_checks_strategy or {}).get("admissionChecks"):
-        field = "admissionChecks" if spec.admission_checks else "admissionChecksStrategy"
-        text = f"it needs admission checks, which muster does not run; remove its spec.{field}"
-        return InactiveReason("AdmissionCheckInactive", text)
-    return None
 
 
 def _migrate_to(spec: kueue.ClusterQueueSpec) -> tuple[str, ...]:

@@ -20,15 +20,15 @@ def cluster_queue_status(
     queue: kueue.ClusterQueue, cache: Cache, pending: int, now: float
 ) -> kueue.ClusterQueueStatus:
     name = queue.metadata.name
-    admitted = cache.admitted_in(name)
-    usage = _usage(cache.config.queues[name], admitted, with_borrowed=True)
+    reserving, admitted = _by_phase(cache, name)
+    config = cache.config.queues[name]
     return kueue.ClusterQueueStatus(
         _conditions(queue, cache.tree.inactive.get(name), now),
         pending,
+        len(reserving),
         len(admitted),
-        len(admitted),
-        usage,
-        usage,
+        _usage(config, reserving, with_borrowed=True),
+        _usage(config, admitted, with_borrowed=True),
         _share(cache, cache.tree.queues[name]),
     )
 
@@ -47,15 +47,18 @@ def local_queue_status(
         text = f"ClusterQueue {name} is inactive: {cause.text}"
         inactive = InactiveReason("ClusterQueueIsInactive", text)
     keys = [(local.metadata.namespace, each) for each in cache.config.names_for(*key)]
-    admitted = [
-        each
-        for each in cache.admitted_in(name)
-        if (each.gang.namespace, each.gang.local_queue) in keys
-    ]
-    usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
+    reserving, admitted = (
+        [each for each in phase if (each.gang.namespace, each.gang.local_queue) in keys]
+        for phase in _by_phase(cache, name)
+    )
+    reserved, used = (
+        _usage(queue, each, with_borrowed=False) if queue else () for each in (reserving, admitted)
+    )
     is_unweighed = queue and not queue.by_usage and cache.config.local_queues[key].weight != ONE
     conditions = _conditions(local, inactive, now, ["spec.fairSharing"] if is_unweighed else [])
-    status = kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
+    status = kueue.LocalQueueStatus(
+        conditions, pending, len(reserving), len(admitted), reserved, used, used
+    )
     status.fair_sharing, status.usage_scale = past_usage.render(local, cache.past_usage, now)
     return status
 
@@ -64,6 +67,12 @@ def cohort_status(cohort: kueue.Cohort, cache: Cache, now: float) -> kueue.Cohor
     name = cohort.metadata.name
     conditions = _conditions(cohort, cohort_inactive_reason(cache.config, name), now)
     return kueue.CohortStatus(conditions, _share(cache, cache.tree.cohorts.get(name)))
+
+
+def _by_phase(cache: Cache, queue: str) -> tuple[list[AdmittedWorkload], list[AdmittedWorkload]]:
+    """The workloads that hold quota, and those of them that are admitted."""
+    reserving = cache.admitted_in(queue)
+    return reserving, [each for each in reserving if not each.admission.awaits_checks]
 
 
 def _conditions(

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from muster.api.k8s.conditions import Condition
-from muster.api.k8s.meta import Column, Json, Model, Object
+from muster.api.k8s.meta import Column, Model, Object
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import LabelSelector, Taint, Toleration
 from muster.api.kueue import constants as kueue
@@ -133,6 +133,15 @@ class ConcurrentAdmissionPolicy(Model):
     migration: Migration = field(default_factory=Migration)
 
 
+class CheckRule(Model):
+    name: Name
+    on_flavors: Annotated[tuple[Name, ...], Meta(max_length=64)] = ()
+
+
+class ChecksStrategy(Model):
+    admission_checks: Annotated[tuple[CheckRule, ...], Meta(max_length=64)] = ()
+
+
 class ClusterQueueSpec(Model):
     RULES = (
         _limits_need(
@@ -159,7 +168,7 @@ class ClusterQueueSpec(Model):
     fair_sharing: FairSharing = field(default_factory=FairSharing)
     admission_scope: AdmissionScope | None = None
     admission_checks: tuple[str, ...] = ()
-    admission_checks_strategy: Json | None = None
+    admission_checks_strategy: ChecksStrategy | None = None
 
 
 class ResourceUsage(Model):

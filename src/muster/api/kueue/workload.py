@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from muster import keys
+from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import Column, Model, moment, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity, format_all, parse_valid
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.admission_checks import AdmissionCheckState
+from muster.api.kueue.admission_checks import AdmissionCheckState, PodSetUpdate
 from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.kueue.topology_assignment import TopologyAssignment
@@ -86,6 +87,7 @@ class PodSetAssignment(Model):
     order: tuple[int, ...] = ()  # likewise, if they were placed by topology; see rank_order.py
     topology_assignment: TopologyAssignment | None = None
     devices: DeviceCharge | None = None
+    update: PodSetUpdate | None = None  # from all its admission checks, as they were when it passed
 
 
 class Admission(Model):
@@ -188,6 +190,21 @@ class Workload(KueueObject):
 
     spec: WorkloadSpec = field(default_factory=WorkloadSpec)
     status: WorkloadStatus = field(default_factory=WorkloadStatus)
+
+    @property
+    def awaits_checks(self) -> bool:
+        """Whether it holds quota and is not admitted yet.
+
+        This goes by Kueue's fields alone, since a check's controller may drop any others.
+        """
+        if self.status.admission is None:
+            return False
+        admitted = find_condition(self.status.conditions, "Admitted")
+        return not admitted.holds if admitted else bool(self.status.admission_checks)
+
+    @property
+    def is_admitted(self) -> bool:
+        return self.status.admission is not None and not self.awaits_checks
 
     @property
     def job_name(self) -> str:

@@ -11,13 +11,16 @@ from muster.api.k8s.meta import Json, moment
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.quantity import format_all
 from muster.api.k8s.selectors import Toleration
+from muster.api.kueue import check_status
 from muster.api.kueue import workload as schema
+from muster.api.kueue.admission_checks import PodSetUpdate
 from muster.api.kueue.evictions import CONDITION_REASONS, counted_as, evicted_reason
 from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.rank_order import render_order
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.core import reasons
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
+from muster.core.model.checks import CheckState
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Readiness, StartEstimate, WorkloadInfo
@@ -41,12 +44,14 @@ def after(
 ) -> WorkloadStatus:
     """The status that an action leaves. `local_queue` is what `spec.queueName` resolves to."""
     editor = _StatusEditor(workload, info, now)
-    if info.admission is None:
+    if not (info.admission or info.reserved_quota):
         is_alias = local_queue != workload.spec.queue_name
         editor.status.muster.local_queue = local_queue if is_alias else ""
     match action:
         case actions.Admit(admission):
             editor.admit(admission)
+        case actions.ReserveQuota():
+            editor.reserve(action)
         case actions.Evict(eviction):
             editor.evict(eviction)
         case actions.Release():
@@ -57,6 +62,18 @@ def after(
             editor.resize(action)
         case actions.Finish(outcome):
             editor.finish(outcome)
+        case _:
+            _note(editor, action)
+    return replace(editor.status, conditions=editor.conditions.done())
+
+
+def _note(editor: "_StatusEditor", action: actions.StatusAction) -> None:
+    """The actions that change no quota."""
+    match action:
+        case actions.SetChecks(names):
+            editor.set_checks(names)
+        case actions.RetryChecks():
+            editor.reset_checks(CheckState.RETRY)
         case actions.SetPodsReady(readiness):
             editor.set_pods_ready(readiness)
         case actions.SetAwaitsReplacements(awaits):
@@ -65,7 +82,6 @@ def after(
             editor.set_wait_reason(reason)
         case actions.SetExpectedStart(estimate):
             editor.set_expected_start(estimate)
-    return replace(editor.status, conditions=editor.conditions.done())
 
 
 def as_patch(workload: Workload, status: WorkloadStatus) -> Patch:
@@ -113,7 +129,7 @@ class _StatusEditor:
         self._info = info
         self._now = now
 
-    def admit(self, admission: Admission) -> None:
+    def _store_admission(self, admission: Admission) -> None:
         assignments = tuple(
             schema.PodSetAssignment(
                 each.role,
@@ -127,12 +143,16 @@ class _StatusEditor:
                 tuple(each.ranks.get(n, "") for n in range(max(each.ranks, default=-1) + 1)),
                 devices=schema.DeviceCharge.render(each.devices),
                 order=render_order(each.order, each.nodes),
+                update=PodSetUpdate.render(each.role, each.update) if each.update else None,
             )
             for each in admission.assignments
         )
         self.status.admission = schema.Admission(
             admission.queue, assignments, admission.preempted, admission.awaits_nodes
         )
+
+    def admit(self, admission: Admission) -> None:
+        self._store_admission(admission)
         if (before := self._info.admission) and (admission.awaits_nodes or not before.awaits_nodes):
             return  # a running gang has been moved or resized
         self._store_reason(reasons.new_nodes() if admission.awaits_nodes else None)
@@ -141,9 +161,29 @@ class _StatusEditor:
             self.status.muster.scale_up_refusal = None
         if before:
             return  # it has got its new nodes, and its time counts from now
-        reserved = f"Quota reserved in {queue_title(admission.queue)}"
-        self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
+        self._set_quota_reserved(admission.queue)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
+
+    def reserve(self, action: actions.ReserveQuota) -> None:
+        self._store_admission(action.quota)
+        self._set_quota_reserved(action.quota.queue)
+        message = "The workload has not all checks ready"
+        self.conditions.set("Admitted", False, "UnsatisfiedAdmissionChecks", message)
+        self.set_checks(action.checks)
+        self.set_expected_start(StartEstimate())
+        self._store_reason(action.reason)
+
+    def set_checks(self, names: tuple[str, ...]) -> None:
+        entries = self.status.admission_checks
+        self.status.admission_checks = check_status.for_checks(entries, names, self._now)
+
+    def reset_checks(self, *states: CheckState) -> None:
+        entries = self.status.admission_checks
+        self.status.admission_checks = check_status.reset(entries, self._now, *states)
+
+    def _set_quota_reserved(self, queue: str) -> None:
+        reserved = f"Quota reserved in {queue_title(queue)}"
+        self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         for kind in ("Evicted", "Preempted"):
             if past := true_condition(self.status.conditions, kind):
                 self.conditions.clear(kind, "QuotaReserved", f"Previously: {past.message}")
@@ -158,8 +198,14 @@ class _StatusEditor:
         if eviction.preemptor:
             preempted = self._info.gang.after_preemption_by(eviction.preemptor)
             self.status.muster.displaced_by = preempted.preempted_by
-        if self._info.admission and self._info.admission.awaits_nodes:
+        if self._info.reserved_quota or (
+            self._info.admission and self._info.admission.awaits_nodes
+        ):
             self._store_reason(None)
+        self.reset_checks(*CheckState)
+        if eviction.not_before:
+            at = moment(math.ceil(eviction.not_before))
+            self.status.requeue_state = schema.RequeueState(self._info.timeouts, at)
         if refusal := eviction.scale_up_refusal:
             self.status.muster.scale_up_refusal = schema.ScaleUpRefusal.render(refusal)
         if eviction.nodes:
@@ -235,7 +281,7 @@ class _StatusEditor:
 
     def set_wait_reason(self, reason: WaitReason) -> None:
         self._store_reason(reason)
-        if self._info.admission is None:
+        if not (self._info.admission or self._info.reserved_quota):
             code = "Inadmissible" if reason.code in _INADMISSIBLE else "Pending"
             code = "OnHold" if reason == self._info.own_hold else code
             self.conditions.set("QuotaReserved", False, code, reason.text)

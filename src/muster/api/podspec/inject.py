@@ -60,7 +60,18 @@ def ungate(pod: Pod, assignment: Assignment, attempt: int | None = None) -> Patc
     spec = difference(before, inject_placement(before, assignment))
     spec["schedulingGates"] = [{"name": name} for name in pod.spec.other_gates] or None
     annotations = pin_annotation(assignment) | ({keys.ATTEMPT: str(attempt)} if attempt else {})
-    return conditional(pod, {"metadata": {"annotations": annotations}, "spec": spec})
+    metadata = with_update({"annotations": annotations}, assignment)
+    return conditional(pod, {"metadata": metadata, "spec": spec})
+
+
+def with_update(metadata: Json, assignment: Assignment) -> Json:
+    """A pod's metadata with what the admission checks add to it."""
+    if (update := assignment.update) is None:
+        return metadata
+    return metadata | {
+        "labels": {**update.labels, **metadata.get("labels", {})},
+        "annotations": {**update.annotations, **metadata.get("annotations", {})},
+    }
 
 
 def pin_annotation(assignment: Assignment) -> dict[str, str]:

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta, Object
 from muster.api.kueue import queue_reader
+from muster.api.kueue.admission_checks import AdmissionCheck
+from muster.api.kueue.check_reader import check_rules
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
@@ -157,11 +159,13 @@ def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None)
 
 
 def _assumed_objects(stored: Object) -> Iterator[Object]:
-    """Empty stand-ins for the parent Queue and the flavors that an object refers to."""
+    """Empty stand-ins for the parent Queue, the flavors and the checks that an object refers to."""
     if isinstance(stored, Queue) and stored.parent:
         yield Queue(metadata=Meta(stored.parent))
     if isinstance(stored, ResourceFlavor) and stored.spec.topology_name:
         yield Topology(metadata=Meta(stored.spec.topology_name))
+    if isinstance(stored, ClusterQueue):
+        yield from (AdmissionCheck(metadata=Meta(each.name)) for each in check_rules(stored))
     if isinstance(stored, ClusterQueue | Cohort):
         for group in stored.spec.resource_groups:
             yield from (ResourceFlavor(metadata=Meta(each.name)) for each in group.flavors)

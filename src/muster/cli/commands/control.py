@@ -81,7 +81,7 @@ def _pods_of(job: GenericJob) -> Sequence[Pod]:
 
 def _waiting_first(tracked: Sequence[TrackedJob]) -> list[TrackedJob]:
     """The last in line comes first, or each job would be admitted as those ahead of it leave."""
-    admitted = {each: None for each in tracked if each.workload and each.workload.status.admission}
+    admitted = {each: None for each in tracked if each.workload and each.workload.is_admitted}
     return [*(each for each in reversed(tracked) if each not in admitted), *admitted]
 
 
@@ -175,5 +175,5 @@ async def _set_active(client: Client, job: GenericJob, workload: Workload, activ
     await client.patch(resource_of(Workload), key_of(workload), patch)
     if active:
         return f"is still {suspended}" if suspended else "is back in line"
-    stopping = ", and its pods are being stopped" if workload.status.admission else ""
+    stopping = ", and its pods are being stopped" if workload.is_admitted else ""
     return f"is on hold{stopping}; `muster resume` puts it back in line"

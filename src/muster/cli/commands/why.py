@@ -71,7 +71,7 @@ async def _explain(client: Client, found: Sequence[LiveJob]) -> list[Why]:
     if not found:
         return []
     namespace = found[0].job.metadata.namespace
-    waiting = {job.metadata.uid: w for job, w, _ in found if w and not w.status.admission}
+    waiting = {job.metadata.uid: w for job, w, _ in found if w and not w.is_admitted}
     orders = await _queue_orders(client, namespace) if waiting else {}
     by_job = {uid: orders.get(workload.metadata.uid) for uid, workload in waiting.items()}
     lapsed, now = await warn_if_no_controller(client), time.time()

@@ -11,7 +11,7 @@ from muster.api.kueue.workload_status import eviction_message
 from muster.api.schema.ignored_fields import warning
 from muster.controller import logs
 from muster.controller.state.informers import subject_of
-from muster.core.model.admission import PREEMPTIONS
+from muster.core.model.admission import PREEMPTIONS, EvictionReason
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, WorkloadInfo
@@ -31,11 +31,11 @@ def emit_for_action(
             events.emit(subject_of(on), reason, text, warning=warn)
             logs.log_event(job or on, reason, text, warning=warn)
 
+    if workload and (event := _on_workload(action, job, info)):
+        emit(workload, *event)
     match action:
         case actions.CreateWorkload() if job:
             _warn_of_spec(partial(emit, job, warn=True), job)
-        case actions.Admit(admission) if job is None:
-            emit(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
         case actions.Start(admission) | actions.Admit(admission) if _starts(action, job, info):
             emit(job, "Started", f"Admitted by {queue_title(admission.queue)}")
         case actions.Stop() if job and job.is_stored():
@@ -54,6 +54,20 @@ def emit_for_action(
         case actions.DeleteWorkload() if job and not job.queue_name():
             text = f"It has no label {kueue.QUEUE} any more, so muster leaves it be"
             emit(job, "Dequeued", text)
+
+
+def _on_workload(
+    action: actions.Action, job: GenericJob | None, info: WorkloadInfo | None
+) -> tuple[str, str, bool] | None:
+    """The two phases of an admission. If they are one write, the job's `Started` says it all."""
+    match action:
+        case actions.ReserveQuota(quota):
+            return "QuotaReserved", f"Quota reserved in {queue_title(quota.queue)}", False
+        case actions.Admit(admission) if job is None or (info and info.reserved_quota):
+            return "Admitted", f"Admitted by {queue_title(admission.queue)}", False
+        case actions.Evict(eviction) if eviction.reason is EvictionReason.REJECTED:
+            return "AdmissionCheckRejected", f"Deactivated, as {eviction.detail}", True
+    return None
 
 
 def _starts(action: actions.Action, job: GenericJob | None, info: WorkloadInfo | None) -> bool:

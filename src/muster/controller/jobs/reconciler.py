@@ -27,7 +27,7 @@ from muster.controller.state.refusals import Refusals
 from muster.core import reasons
 from muster.core.model.admission import Eviction, EvictionReason
 from muster.core.model.wait_reason import WaitReason
-from muster.core.workload import actions, admitted, next_action
+from muster.core.workload import actions, admitted, checks, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
@@ -251,11 +251,12 @@ class JobReconciler:
             since = max(job_info.creating_since, pods.newest - 1)
             shortage = cluster.resource_quota_shortage(gang)
             create_refusal = shortage or self._pods.refused_pod(job, since)
+        assumed = scheduler.assumed_admission(gang.uid)
         return Observed(
             info,
             job_info,
             pods,
-            scheduler.assumed_admission(gang.uid),
+            assumed,
             scheduler.eviction(gang.uid),
             job.explained(reason) if job and reason else reason,
             self._workloads.estimator.estimate(gang.uid),
@@ -265,6 +266,7 @@ class JobReconciler:
             self._refusals.unwritable(workload.job_uid),
             scheduler.is_undercharged(gang.uid),
             scale_up_deadline=self._scale_ups.deadline(info, now),
+            checks=checks.required(scheduler.cache.config, info, assumed),
             failed_dependency=sweeps.verdict(workload.job_uid).failure,
             awaited=sweeps.is_awaited(gang.namespace, workload.job_uid),
         )

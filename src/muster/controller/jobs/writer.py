@@ -144,7 +144,7 @@ class ActionWriter:
         info: WorkloadInfo,
     ) -> None:
         after = self._status_after(action, job, workload, info)
-        if isinstance(action, actions.Admit):
+        if isinstance(action, actions.Admit | actions.ReserveQuota):
             body = workload_status.as_application(workload, after)
             await self._writer.apply_status(workload, body, kueue.ADMISSION_MANAGER)
         else:

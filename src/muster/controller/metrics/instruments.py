@@ -77,6 +77,9 @@ class Instruments:
         self.admission_wait = self._histograms(
             "admission_wait_time", "From queued to admitted", _FOUR_DAYS, _HOURS
         )
+        self.checks_wait = self._histograms(
+            "admission_checks_wait_time", "From reserved to admitted"
+        )
         self.ready_wait = self._histograms("ready_wait_time", "From queued to ready")
         self.admitted_until_ready = self._histograms(
             "admitted_until_ready_wait_time", "From admitted to ready"

@@ -36,9 +36,9 @@ def destination_of(config: QueueConfig, gang: Gang) -> str:
 
 def cluster_queue_of(config: QueueConfig, info: WorkloadInfo) -> str:
     """Empty if it does not exist."""
-    if info.admission is None:
+    if (held := info.admission or info.reserved_quota) is None:
         return destination_of(config, info.gang)
-    return info.admission.queue if info.admission.queue in config.queues else ""
+    return held.queue if held.queue in config.queues else ""
 
 
 def local_queue_of(config: QueueConfig, gang: Gang) -> LocalKey | None:

@@ -63,7 +63,7 @@ def quotas(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
         for fr, quota in queue.quotas.items():
             key = [queue.parent, name, *fr]
             usage.add_metric(key, totals.usage[fr] / ONE)
-            reservation.add_metric(key, totals.usage[fr] / ONE)
+            reservation.add_metric(key, totals.reserved[fr] / ONE)
             borrowing.add_metric(key, _limit(quota.borrowing_limit))
             lending.add_metric(key, _limit(quota.lending_limit))
             # A Volcano Queue with no `deserved` shares by weight. A quota of 0 would look exceeded.
@@ -82,7 +82,8 @@ def local_usage(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
         for key, totals in counts.local_queues.items():
             queue = cache.config.queues.get(cache.config.local_queues[key].queue)
             for fr in queue.quotas if queue else ():
-                gauge.add_metric([*key, *fr], totals.usage[fr] / ONE)
+                amounts = totals.usage if word == "usage" else totals.reserved
+                gauge.add_metric([*key, *fr], amounts[fr] / ONE)
         yield gauge
 
 
@@ -114,7 +115,7 @@ def cohorts(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
         admitted.add_metric([name], sum(totals.admitted for totals in below))
         used = Counter[FlavorResource]()
         for totals in below:
-            used.update(totals.usage)
+            used.update(totals.reserved)
         frs = {fr for leaf in (cohort, *cohort.leaves) for fr in leaf.spec.quotas}
         for fr in sorted(frs.union(fr for fr, amount in cohort.capacity.items() if amount)):
             reserved.add_metric([name, *fr], used[fr] / ONE)

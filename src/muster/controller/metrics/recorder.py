@@ -118,23 +118,29 @@ class Recorder:
     ) -> None:
         uid, config = workload.metadata.uid, self._cache.config
         after = self._infos[uid]
-        admitted = after if after.admission else before
+        held, holds = (each.admission or each.reserved_quota for each in (before, after))
         scope = Scope(
-            labels.cluster_queue_of(config, admitted) if admitted.admission else "",
+            labels.cluster_queue_of(config, after if holds else before) if held or holds else "",
             labels.local_queue_of(config, after.gang),
             labels.priority_class_of(workload, defaults),
         )
-        if after.admission and not before.admission:
+        if holds and not held:
             self._queued_at[uid] = _queued_at(before, workload)
+            self._kueue.reserved.inc(scope)
+            self._kueue.reserved_wait.observe(scope, _since(self._queued_at[uid], now))
+        if after.admission and not before.admission:
+            self._queued_at.setdefault(uid, _queued_at(before, workload))
             self._admitted(scope, _since(self._queued_at[uid], now))
+            if before.reserved_quota:
+                self._kueue.checks_wait.observe(scope, _since(before.reserved_at, now))
         starts = before.readiness is Readiness.STARTING and after.readiness is Readiness.READY
         if starts and after.admission:
             queued_at = self._queued_at.pop(uid, None) or _queued_at(after, workload)
             self._kueue.ready_wait.observe(scope, _since(queued_at, now))
             self._kueue.admitted_until_ready.observe(scope, _since(after.admitted_at, now))
-        if before.admission and after.evicted and not before.evicted:
+        if held and after.evicted and not before.evicted:
             self._evicted(scope, after.evicted, before, workload, now)
-        if before.admission and after.evicted and not after.admission:
+        if held and after.evicted and not holds:
             reason = evicted_reason(after.evicted)
             latency = self._kueue.eviction_latency.labels(scope.queue, reason)
             latency.observe(_since(after.evicted_at, now))
@@ -145,9 +151,6 @@ class Recorder:
                 self._kueue.execution_time.observe(scope, took)
 
     def _admitted(self, scope: Scope, waited: float) -> None:
-        """With no admission checks, to reserve quota is to be admitted."""
-        self._kueue.reserved.inc(scope)
-        self._kueue.reserved_wait.observe(scope, waited)
         self._kueue.admitted.inc(scope)
         self._kueue.admission_wait.observe(scope, waited)
         quota = self._cache.tree.queues.get(scope.queue)

@@ -15,6 +15,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import WorkloadInfo
 
 STATUSES = ("active", "inadmissible")
+_AWAITS_CHECKS = ("UnsatisfiedAdmissionChecks", "")
 # Kueue's words for why a Workload has no quota. Any other wait code is shown as it is.
 _CAUSES = {
     None: "PendingEvaluation",
@@ -42,6 +43,8 @@ class QueueCounts:
     held: int = 0
     admitted: int = 0
     usage: Counter[FlavorResource] = field(default_factory=Counter)
+    awaiting_checks: int = 0
+    reserved: Counter[FlavorResource] = field(default_factory=Counter)  # with `usage`
     finished: int = 0
 
     def add(self, info: WorkloadInfo) -> None:
@@ -49,7 +52,11 @@ class QueueCounts:
             self.finished += 1
         elif info.admission:
             self.admitted += 1
-            self.usage.update(info.admission.usage(info.gang))
+            self.usage.update(usage := info.admission.usage(info.gang))
+            self.reserved.update(usage)
+        elif info.reserved_quota:
+            self.awaiting_checks += 1
+            self.reserved.update(info.reserved_quota.usage(info.gang))
         elif info.pending:
             wait = info.reason.code if info.reason else None
             self.waiting[wait] += 1
@@ -114,7 +121,7 @@ def _counts(
         for status in STATUSES:
             pending.add_metric([*key, status], totals.pending(status))
         admitted.add_metric(key, totals.admitted)
-        reserving.add_metric(key, totals.admitted)
+        reserving.add_metric(key, totals.admitted + totals.awaiting_checks)
         finished.add_metric(key, totals.finished)
     yield from (pending, admitted, reserving, finished)
 
@@ -128,6 +135,9 @@ def reasons(counts: WorkloadCounts, config: QueueConfig, now: float) -> Iterator
     for queue, totals in (*counts.queues.items(), ("", counts.without_queue)):
         for cause, count in totals.causes().items():
             unadmitted.add_metric([queue, "NoReservation", cause], count)
+        if totals.awaiting_checks:
+            unadmitted.add_metric([queue, *_AWAITS_CHECKS], totals.awaiting_checks)
+            waiting.add_metric([queue, WaitCode.CHECK.value], totals.awaiting_checks)
         for wait, count in totals.waiting.items():
             waiting.add_metric([queue, wait.value if wait else ""], count)
         if queue:
@@ -137,4 +147,6 @@ def reasons(counts: WorkloadCounts, config: QueueConfig, now: float) -> Iterator
         where = [*key, queue if queue in config.queues else ""]
         for cause, count in totals.causes().items():
             local.add_metric([*where, "NoReservation", cause], count)
+        if totals.awaiting_checks:
+            local.add_metric([*where, *_AWAITS_CHECKS], totals.awaiting_checks)
     yield from (unadmitted, local, waiting, longest)

@@ -94,7 +94,8 @@ class GateOpener:
         patch = inject.ungate(pod, own, present_attempt(job, workload))
         if isinstance(job, ComposedJob) and info.admission:  # no template has given it these
             labels = pod_labels(job, workload.local_queue, info.admission)
-            patch.body["metadata"] |= job.marks_for(pod, labels)
+            metadata = patch.body["metadata"]
+            metadata |= job.marks_for(pod, metadata.get("labels", {}) | labels)
         await self._writer.patch(pod, patch)
 
     async def _replace(self, job: GenericJob, pod: Pod) -> None:

@@ -79,7 +79,7 @@ class LeaderSession:
             informers.topologies,
             informers.workloads,
         ]
-        for informer in (*checked, informers.hyper_nodes):
+        for informer in (*checked, informers.hyper_nodes, informers.admission_checks):
             informer.listen(self._warn_of_ignored)
             for stored in informer.values():
                 self._warn_of_ignored(None, stored)

@@ -84,7 +84,7 @@ async def is_unmanaged(client: Client, kind: type[Object]) -> bool:
 async def refuse_kueues_crds(client: Client) -> None:
     """Kueue's schema would drop fields that muster writes, and Kueue may well be running."""
     kueues = await categories(client, kueue.API_VERSION)
-    if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
+    if "multikueueclusters" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
         raise KubeError(f"the CRDs of {kueue.GROUP} are Kueue's; run `muster install --take-over`")
 
 

@@ -70,7 +70,7 @@ class PodShapes:
         # One that is refused is asked about anew after any edit, even of only its command.
         if old and old.keys == keys and not self.is_refused(meta.uid):
             old.version = version
-            old.lasting = old.lasting if workload.status.admission else {}
+            old.lasting = old.lasting if workload.is_admitted else {}
             return
         self.forget(meta.uid)
         stored = corrections.read(meta)
@@ -99,7 +99,7 @@ class PodShapes:
         uid, found = workload.metadata.uid, {}
         if (tracked := self._tracked.get(uid)) is None:
             return {}
-        if workload.status.admission is None:
+        if not workload.is_admitted:
             tracked.real = dict(tracked.lasting)
         if tracked.from_real_pods:
             return _as_templates_say(workload, tracked.real)

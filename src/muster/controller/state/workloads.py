@@ -12,6 +12,7 @@ from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.admission_checks import AdmissionCheck
 from muster.api.kueue.past_usage import read_accounts
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
@@ -93,6 +94,7 @@ class WorkloadSync:
         self.recorder = Recorder(self.scheduler.cache, self.infos)
         self.scheduler.load(self._read(each, clock()) for each in informers.workloads.values())
         for part in (
+            informers.admission_checks,
             informers.flavors,
             informers.topologies,
             informers.cohorts,
@@ -120,7 +122,8 @@ class WorkloadSync:
         """The queues of this kind that a Workload waits for, or is admitted to."""
         cache, gang = self.scheduler.cache, info.gang
         local = cache.config.local_queue(gang.namespace, gang.local_queue)
-        names = {local and local.queue, info.admission and info.admission.queue}
+        held = info.admission or info.reserved_quota
+        names = {local and local.queue, held and held.queue}
         found = (cache.tree.queues.get(name or "") for name in names)
         return [each for each in found if each and cache.config.queues[each.name].kind == kind]
 
@@ -196,6 +199,10 @@ class WorkloadSync:
         except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
+        if info.admission and info.checks.each and not workload.status.muster.admitted_at:
+            # A check's controller has replaced the status with only the fields that Kueue has.
+            admission = info.admission.with_flavor_settings(self.scheduler.cache.config.flavors)
+            info = replace(info, admission=admission.updated(info.checks.updates))
         if workload.metadata.uid in self._informers.quarantine:
             info = replace(info, invalid_reason=reasons.quarantined(), quarantined=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
@@ -330,7 +337,8 @@ class WorkloadSync:
 
 
 def _version_of_spec(stored: Object) -> object:
-    """Changes with what users write. Of a status, only a Volcano Queue's being closed counts."""
+    """Changes with what users write. Of a status, only what stops a queue counts."""
     meta = stored.metadata
     closed = isinstance(stored, Queue) and stored.closed
-    return meta.generation, meta.labels, meta.annotations, meta.deleting, closed
+    active = isinstance(stored, AdmissionCheck) and stored.status
+    return meta.generation, meta.labels, meta.annotations, meta.deleting, closed, active

@@ -131,7 +131,10 @@ class Cache:
         self._by_end.add(admitted)
         self._count_priority(admitted, +1)
         self._update_usage(admitted, +1)
-        self.cluster.assume(admitted.gang, admitted.admission)
+        if admitted.admission.awaits_checks:
+            self.cluster.forget(admitted.gang)
+        else:
+            self.cluster.assume(admitted.gang, admitted.admission)
         self.scale_ups.set_admission(admitted.gang, admitted.admission)
 
     def remove(self, uid: str) -> AdmittedWorkload | None:

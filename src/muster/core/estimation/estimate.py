@@ -1,8 +1,8 @@
 """When the waiting gangs will start, found by running the real scheduler on a copy of its state.
 
 Every gang is taken to run for as long as it says, one that says nothing is taken never to end, and
-no other gang arrives. Only the front of each queue gets an estimate, but the gangs behind it take
-part too, since they compete with the fronts of other queues.
+no other gang arrives. Admission checks are taken to pass at once. Only the front of each queue gets
+an estimate, but the gangs behind it take part too, since they compete with the fronts of others.
 """
 
 import math
@@ -15,6 +15,7 @@ from msgspec import Struct
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.cache.past_usage import Account, AccountKey
 from muster.core.estimation.virtual_run import EventKind, VirtualRun
+from muster.core.model.checks import Answers
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
@@ -115,6 +116,11 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
     for quota in snapshot.resource_quotas:
         cluster.set_resource_quota(*quota)
     for each in snapshot.admitted:
+        if each.admission.awaits_checks:
+            if each.state is AdmissionState.ADMITTED:
+                checks = Answers(updates=each.admission.updates)
+                copy.upsert(WorkloadInfo(each.gang, reserved_quota=each.admission, checks=checks))
+            continue
         if each.state is AdmissionState.STUCK:
             copy.mark_stuck(each.gang.uid)
         copy.upsert(
@@ -128,7 +134,8 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
         )
         run.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
-        copy.upsert(WorkloadInfo(gang))
+        if not gang.holds_quota:
+            copy.upsert(WorkloadInfo(gang))
     copy.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
     return run
 

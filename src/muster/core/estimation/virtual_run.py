@@ -77,7 +77,9 @@ class VirtualRun:
         if (admitted := scheduler.cache.workloads.get(uid)) is None:
             return
         gang = admitted.gang
-        if admission := scheduler.assumed_admission(uid):
+        if (admission := scheduler.assumed_admission(uid)) and admission.awaits_checks:
+            scheduler.upsert(WorkloadInfo(gang, reserved_quota=admission))  # with no check left
+        elif admission:
             info = WorkloadInfo(gang, admission=admission, admitted_at=admitted.admitted_at)
             scheduler.upsert(info)
             if admitted.admitted_at == self.now and uid not in self._ends:

@@ -7,10 +7,12 @@ from enum import Enum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.core.model.checks import Check, PodUpdate
 from muster.core.model.constraints import Labels, Toleration
 from muster.core.model.device_charge import DeviceCharge
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
+from muster.core.model.queues import Flavor, Queue
 from muster.core.model.resources import FlavorResource, Resources, Usage, total
 from muster.core.model.topology import Order
 
@@ -39,6 +41,14 @@ class Assignment(Struct, frozen=True):
     ranks: Mapping[int, str] = {}  # the node of each rank, if pod affinity tells them apart
     order: Order = ()  # the node of each rank, if the role was placed by topology
     devices: DeviceCharge = DeviceCharge()  # how its devices came to their part of `resources`
+    update: PodUpdate | None = None  # `node_labels` and `tolerations` include its own
+
+    def updated(self, update: PodUpdate | None) -> "Assignment":
+        if update is None:
+            return self
+        labels = {**self.node_labels, **update.node_labels}
+        tolerations = tuple(dict.fromkeys((*self.tolerations, *update.tolerations)))
+        return replace(self, node_labels=labels, tolerations=tolerations, update=update)
 
     def scaled(self, count: int) -> "Assignment":
         if count == self.count:
@@ -57,6 +67,42 @@ class Admission(Struct, frozen=True):
     assignments: tuple[Assignment, ...]
     preempted: bool = False  # others were stopped to make its room
     awaits_nodes: bool = False  # it has no nodes yet, and an autoscaler is to add them
+    awaits_checks: bool = False  # it is quota alone: there are no nodes, and may be no pods
+
+    @property
+    def flavors(self) -> set[str]:
+        return {name for each in self.assignments for name in each.flavors.values()}
+
+    @property
+    def updates(self) -> dict[str, PodUpdate]:
+        return {each.role: each.update for each in self.assignments if each.update}
+
+    def checks_in(self, queue: Queue) -> tuple[Check, ...]:
+        """Pods that request nothing have no flavor, and could run on the nodes of any."""
+        if not queue.checks or any(each.count and not each.flavors for each in self.assignments):
+            return queue.checks
+        return tuple(c for c in queue.checks if not c.flavors or c.flavors & self.flavors)
+
+    def quota_alone(self) -> "Admission":
+        assignments = tuple(replace(each.unpinned(), ranks={}) for each in self.assignments)
+        return Admission(self.queue, assignments, self.preempted, awaits_checks=True)
+
+    def updated(self, updates: Mapping[str, PodUpdate]) -> "Admission":
+        assignments = tuple(each.updated(updates.get(each.role)) for each in self.assignments)
+        return replace(self, assignments=assignments)
+
+    def with_flavor_settings(self, known: Mapping[str, Flavor]) -> "Admission":
+        """With the node labels and tolerations that its flavors have now."""
+
+        def of(assignment: Assignment) -> Assignment:
+            flavors = [
+                known[name] for name in sorted({*assignment.flavors.values()} & known.keys())
+            ]
+            labels = {key: value for flavor in flavors for key, value in flavor.node_labels.items()}
+            tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
+            return replace(assignment, node_labels=labels, tolerations=tolerations)
+
+        return replace(self, assignments=tuple(map(of, self.assignments)))
 
     @property
     def nodes(self) -> KeysView[str]:
@@ -128,6 +174,10 @@ class EvictionReason(Enum):
     REFUSED = "it could not be started whole"
     NO_NEW_NODES = "it got no new nodes"
     BETTER_FLAVOR = "it moves to a flavor that its queue prefers"
+    CHECK_RETRY = "an admission check asked for another try"
+    REJECTED = "an admission check rejected it"
+    CHECK_TIMEOUT = "an admission check did not answer in time"
+    NO_ROOM = "it passed its admission checks, and found no nodes in time"
     OTHER = "another controller evicted it"
 
 
@@ -141,6 +191,8 @@ PREEMPTIONS = frozenset(
 )
 # Evictions of a gang that could not start whole on the nodes that it was given.
 WITHDRAWALS = frozenset({EvictionReason.UNBOUND, EvictionReason.NODE_LOST, EvictionReason.REFUSED})
+# Evictions of a gang that held quota alone until its deadline.
+LAPSES = frozenset({EvictionReason.CHECK_TIMEOUT, EvictionReason.NO_ROOM})
 
 
 class Eviction(Struct, frozen=True):
@@ -150,3 +202,4 @@ class Eviction(Struct, frozen=True):
     nodes: frozenset[str] = frozenset()  # to avoid at its next admission
     scale_up_refusal: ScaleUpRefusal | None = None
     preemptor_queue: str = ""
+    not_before: float | None = None  # when it may go back in line

@@ -107,6 +107,7 @@ class Gang(Struct, frozen=True):
     # It is charged at least this much from its admission on, for pods that are yet to come.
     min_resources: Resources = Resources()
     stoppable: bool = True  # False if muster only charges its pods, so that it is never a victim
+    holds_quota: bool = False  # it has passed its admission checks, and waits for nodes alone
 
     @property
     def resizable(self) -> bool:

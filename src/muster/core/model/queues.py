@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster import defaults
+from muster.core.model.checks import Check
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
 from muster.core.model.level_words import ANY_TOPOLOGY, topology_with
 from muster.core.model.past_usage import AdmissionFairSharing
@@ -51,6 +52,7 @@ class InactiveReason(Struct, frozen=True):
     text: str
 
 
+CHECK_INACTIVE = "AdmissionCheckInactive"
 STOPPED = InactiveReason("Stopped", "it is stopped; set its spec.stopPolicy to None")
 TERMINATING = InactiveReason(
     "Terminating", "it is being deleted, and will go once its jobs have ended"
@@ -157,6 +159,7 @@ class Queue(Struct, frozen=True):
     timing: Timing = Timing()
     granted: bool = True  # False if muster created the queue, and no admin has given it a share
     kind: QueueKind = CLUSTER_QUEUE
+    checks: tuple[Check, ...] = ()
     by_usage: bool = False  # the local queue that has used least goes first
     # The first few flavors of its only resource group, to which running gangs move when they can.
     migrate_to: tuple[str, ...] = ()

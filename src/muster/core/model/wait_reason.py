@@ -34,6 +34,7 @@ class WaitCode(Enum):
     ARRAY_LIMIT = "ArrayLimit"
     DEPENDENCY = "Dependency"
     INCOMPLETE = "Incomplete"
+    CHECK = "AdmissionCheck"
 
     @property
     def is_permanent(self) -> bool:

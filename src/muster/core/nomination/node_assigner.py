@@ -34,6 +34,10 @@ def assign_nodes(
     cache: Cache, gang: Gang, admission: Admission, scores: NodeScores | None = None
 ) -> Admission | Unschedulable:
     """The admission with its nodes filled in, as the cache is now."""
+    if needs_checks(cache, gang, admission):
+        pods = pod_infos(gang, admission.assignments) if gang.job else []
+        reason = cache.cluster.quotas.shortage(gang.namespace, pods)
+        return Unschedulable(reason) if reason else admission.quota_alone()
     if not gang.job:
         return admission
     cluster, assignments = cache.cluster, admission.assignments
@@ -55,6 +59,13 @@ def assign_nodes(
         return Unschedulable(reason)
     pinned = (_planned(gang, each, found) for each in assignments)
     return Admission(admission.queue, tuple(pinned))
+
+
+def needs_checks(cache: Cache, gang: Gang, admission: Admission) -> bool:
+    """Whether the gang is to get quota alone for now. A check may be what brings its nodes."""
+    queue, known = cache.config.queues.get(admission.queue), cache.workloads.get(gang.uid)
+    has_passed = gang.holds_quota or (known and not known.admission.awaits_checks)
+    return bool(queue and not has_passed and admission.checks_in(queue))
 
 
 def with_nodes(cache: Cache, gang: Gang, admission: Admission, nodes: NodeCounts) -> Admission:
@@ -110,7 +121,8 @@ def assigned_pods(gang: Gang, admission: Admission) -> list[PodInfo]:
 def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
     """Why some role would find no nodes even if they were empty, whichever flavor it got."""
     flavors = [cache.config.flavors[name] for group in queue.groups for name in group.flavors]
-    if not gang.job or cache.config.quota_only or any(flavor.autoscaled for flavor in flavors):
+    may_get_nodes = queue.checks or any(flavor.autoscaled for flavor in flavors)
+    if not gang.job or cache.config.quota_only or may_get_nodes:
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]

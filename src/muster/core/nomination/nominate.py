@@ -30,6 +30,24 @@ def nominate(
 
     With `scale_up` it may count on nodes that an autoscaler has yet to add.
     """
+    if not gang.holds_quota:
+        return _nominate(cache, queue, gang, pending_victims, ruled_out, scale_up)
+    # Its own quota counts as free, so that it has the same rights to victims as any gang.
+    with cache.without([cache.workloads[gang.uid]], on_nodes=False):
+        result = _nominate(cache, queue, gang, pending_victims, ruled_out, scale_up)
+    if isinstance(result, WaitReason):
+        return result
+    return replace(result, flavors=replace(result.flavors, usage={}))  # it needs no more
+
+
+def _nominate(
+    cache: Cache,
+    queue: Queue,
+    gang: Gang,
+    pending_victims: Collection[AdmittedWorkload],
+    ruled_out: frozenset[RoleFlavor],
+    scale_up: bool,
+) -> Nomination | WaitReason:
     search = Search(cache, queue, gang, pending_victims, ruled_out)
     if scale_up and cache.scale_ups.pools and gang.job:
         fallback = ScaleUpSearch(cache, queue, gang, pending_victims, ruled_out)

@@ -44,6 +44,10 @@ class Search:
     def best(self, roles: tuple[Role, ...]) -> Nomination | WaitReason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
         self._sized = replace(self._gang, roles=roles)
+        known = self._cache.workloads.get(self._gang.uid)
+        if known and self._gang.holds_quota:
+            return self._complete(self._held(known.admission))[0]
+        updates = known.admission.updates if known else None  # further pods are like the first
         roles += _headroom(self._sized)
         results: dict[frozenset[RoleFlavor], Nomination | WaitReason] = {}
         untried = deque([self._ruled_out])
@@ -54,6 +58,8 @@ class Search:
             if isinstance(flavors, WaitReason):
                 results[ruled_out] = self._permanent_reason(flavors)
                 continue
+            if updates:
+                flavors = replace(flavors, admission=flavors.admission.updated(updates))
             nomination, unplaced = self._complete(flavors)
             results[ruled_out] = nomination
             if nomination.viable and (
@@ -63,6 +69,13 @@ class Search:
             if unplaced:
                 untried += (ruled_out | {p} for p in self._movable(flavors, unplaced, ruled_out))
         return max(results.values(), key=_merit)
+
+    def _held(self, quota: Admission) -> FlavorAssignment:
+        """The flavors that the gang holds already, for no more pods than it holds them for."""
+        admission = replace(quota, awaits_checks=False).trimmed(self._sized)
+        usage = admission.usage(self._sized)
+        level = max((self._quota.source(*need).height for need in usage.items()), default=0)
+        return FlavorAssignment(admission, usage, FitMode.FIT, level, frozenset(), None)
 
     def _fit(self, need: Need) -> Fit:
         preempts = self._queue.preemption.enabled and self._may_preempt()

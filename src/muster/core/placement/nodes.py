@@ -86,7 +86,9 @@ class PodInfo(Struct, frozen=True, eq=False):
             namespace=gang.namespace,
             requests=role.requests,
             node=node,
-            labels=role.labels,
+            labels={**role.labels, **update.labels}
+            if (update := assignment.update)
+            else role.labels,
             constraints=role.constraints,
             quota_usage=role.quota_usage,
             job=gang.job,

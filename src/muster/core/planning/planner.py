@@ -202,6 +202,7 @@ class Planner:
 
         heads = (c.head for c in pending.classes() if not c.reason or c.reason.code.is_for_capacity)
         queue, past_usage = pending.queue.name, self._cache.past_usage
+        heads = (gang for gang in heads if gang.holds_quota == blocked.holds_quota)
         eligible = [
             (past_usage.of(queue, g), g)
             for g in heads

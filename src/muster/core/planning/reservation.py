@@ -27,7 +27,8 @@ def end_of(cache: Cache, admitted: AdmittedWorkload) -> End:
         return End(cache.now, sure=True)
     due = admitted.admitted_at + cache.run_time(admitted.gang)
     if due >= cache.now:
-        return End(due, sure=admitted.gang.run_time is not None)
+        has_begun = not admitted.admission.awaits_checks
+        return End(due, sure=has_begun and admitted.gang.run_time is not None)
     overrun = max(cache.now - due, SHORTEST_OVERRUN)
     return End(due + 2 ** math.floor(math.log2(overrun) + 1), sure=False)
 
@@ -65,6 +66,8 @@ class Reservation(Struct, frozen=True, eq=False):
 
     def yields_to(self, cache: Cache, other: Gang) -> bool:
         """Whether another gang of its own queue comes first."""
+        if other.holds_quota != self.gang.holds_quota:
+            return other.holds_quota
         queue, order = self.nomination.queue, cache.past_usage
         return (order.precedes if queue.strict else order.outranks)(queue.name, other, self.gang)
 

@@ -12,7 +12,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import FlavorResource, Usage
 
-_SortKey = tuple[bool, bool, int, float, float, str]
+_SortKey = tuple[int, bool, int, float, float, str]
 
 
 class Preemptor(Struct, frozen=True):
@@ -99,7 +99,7 @@ class Simulation:
         ordered, past_usage = self._by_priority(workloads), self.cache.past_usage
         if not past_usage.scales:
             return ordered
-        peers: dict[tuple[str, bool], list[AdmittedWorkload]] = {}
+        peers: dict[tuple[str, int], list[AdmittedWorkload]] = {}
         for each in ordered:
             peers.setdefault((each.admission.queue, self.order(each)[0]), []).append(each)
         for group in peers.values():
@@ -130,7 +130,7 @@ class Simulation:
     def order(self, admitted: AdmittedWorkload) -> _SortKey:
         """First those that need not stop, then other queues', lowest priority, least work lost."""
         return self._sort_keys.get(admitted.gang.uid) or (
-            admitted.state is AdmissionState.ADMITTED,
+            _loss(admitted),
             admitted.admission.queue == self.preemptor.queue.name,
             admitted.gang.priority,
             -self._size(admitted) if self._largest_first else 0,
@@ -184,7 +184,8 @@ class Simulation:
         cache = self.cache
         min_run_time = cache.config.queues[admitted.admission.queue].timing.min_run_time
         until = admitted.admitted_at + min_run_time
-        if not min_run_time or admitted.state is not AdmissionState.ADMITTED or until <= cache.now:
+        runs = admitted.state is AdmissionState.ADMITTED and not admitted.admission.awaits_checks
+        if not (min_run_time and runs) or until <= cache.now:
             return False
         self.min_run_time_ends = min(self.min_run_time_ends, until)
         return True
@@ -201,6 +202,13 @@ class Simulation:
     def _size(self, admitted: AdmittedWorkload) -> float:
         usage = self.preemptor.usage
         return sum(admitted.usage.get(fr, 0) / usage[fr] for fr in sorted(self.preemptor.contested))
+
+
+def _loss(admitted: AdmittedWorkload) -> int:
+    """What a victim loses: nothing if it is leaving, else its quota alone, else its work too."""
+    if admitted.state is not AdmissionState.ADMITTED:
+        return 0
+    return 1 if admitted.admission.awaits_checks else 2
 
 
 def may_outrank(cache: Cache, gang: Gang, quota: QuotaNode, policy: PreemptionPolicy) -> bool:

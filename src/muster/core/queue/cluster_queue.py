@@ -159,13 +159,14 @@ class PendingQueue:
         # In a StrictFIFO queue: the head that did not fit when it was last tried, and why.
         self.blocked_head: tuple[Gang, WaitReason] | None = None
         self._active = _HeapByUsage(queue.name, past_usage) if queue.by_usage else _Heap()
+        self._holding = _Heap()  # active too, and first, since others wait for their quota
         self._inadmissible: dict[EquivalenceClass, None] = {}
 
     def first_active(self) -> EquivalenceClass | None:
-        return self._active.first()
+        return self._holding.first() or self._active.first()
 
     def classes(self) -> list[EquivalenceClass]:
-        return [*self._active, *self._inadmissible]
+        return [*self._holding, *self._active, *self._inadmissible]
 
     def length(self) -> int:
         return sum(len(eq_class.gangs) for eq_class in self.classes())
@@ -197,14 +198,14 @@ class PendingQueue:
         if inadmissible:
             self._inadmissible[eq_class] = None
         else:
-            self._active.add(eq_class)
+            self._heap(eq_class).add(eq_class)
 
     def remove(self, eq_class: EquivalenceClass) -> bool:
         """Returns whether the class was inadmissible."""
         if inadmissible := eq_class in self._inadmissible:
             del self._inadmissible[eq_class]
         else:
-            self._active.remove(eq_class)
+            self._heap(eq_class).remove(eq_class)
         return inadmissible
 
     def inadmissible(self) -> list[EquivalenceClass]:
@@ -214,7 +215,10 @@ class PendingQueue:
         for eq_class in classes:
             if eq_class in self._inadmissible:
                 del self._inadmissible[eq_class]
-                self._active.add(eq_class)
+                self._heap(eq_class).add(eq_class)
+
+    def _heap(self, eq_class: EquivalenceClass) -> _Heap | _HeapByUsage:
+        return self._holding if eq_class.head.holds_quota else self._active
 
 
 def _in_order(classes: Iterable[EquivalenceClass]) -> Iterator[Gang]:

@@ -252,7 +252,8 @@ class PendingQueues:
         roles = tuple(self._role_key(role, read) for role in gang.roles)
         placement = (bool(gang.job), gang.control, gang.avoid_nodes, gang.unpinned)
         urgency = (gang.priority, gang.boost, gang.preempts, gang.preempted_by)
-        return gang.namespace, gang.local_queue, urgency, roles, placement, gang.min_resources
+        quota = gang.uid if gang.holds_quota else gang.min_resources
+        return gang.namespace, gang.local_queue, urgency, roles, placement, quota
 
     def _role_key(self, role: Role, read: frozenset[str]) -> Hashable:
         """Pod labels differ from job to job, so they count only if some term reads them."""

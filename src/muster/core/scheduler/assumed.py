@@ -41,10 +41,10 @@ class Assumed:
 
     def assume(self, nomination: Nomination, now: float) -> None:
         """Admit the nominated gang, or evict its victims and keep their room for it."""
-        gang = nomination.gang
-        admitted = AdmittedWorkload(
-            gang, nomination.flavors.admission, nomination.flavors.usage, now
-        )
+        gang, usage = nomination.gang, nomination.flavors.usage
+        if gang.holds_quota:
+            gang, usage = replace(gang, holds_quota=False), self._cache.workloads[gang.uid].usage
+        admitted = AdmittedWorkload(gang, nomination.flavors.admission, usage, now)
         if not nomination.victims:
             self._assume_admission(admitted, now)
             return

@@ -163,8 +163,10 @@ class Cycle:
         )
 
     def _admit(self, nomination: Nomination) -> None:
-        self._planner.release(nomination.gang.uid)
-        self._queues.remove(nomination.gang.uid)
+        # A victim that holds quota alone may be waiting for nodes.
+        for gang in (nomination.gang, *(each.workload.gang for each in nomination.victims)):
+            self._planner.release(gang.uid)
+            self._queues.remove(gang.uid)
         self._queues.on_usage_increased(nomination.quota.name)
         self._queues.add_entry_penalty(
             nomination.quota.name, nomination.gang, nomination.flavors.usage

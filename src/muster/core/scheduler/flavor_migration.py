@@ -89,9 +89,7 @@ class FlavorMigrator:
             if not (better := self._better(admitted)):
                 no_room.add(shape)
                 continue
-            eviction = Eviction(
-                EvictionReason.BETTER_FLAVOR, detail=min(_flavors(better.admission))
-            )
+            eviction = Eviction(EvictionReason.BETTER_FLAVOR, detail=min(better.admission.flavors))
             self._assumed.evict_for([], admitted, eviction)
             self._stopping[gang.uid] = self._cache.now + PREEMPTION_TIMEOUT
             self._hold(better)
@@ -111,6 +109,7 @@ class FlavorMigrator:
         """Nothing would bring back the pods of a job that is made of them."""
         gang = admitted.gang
         is_running = admitted.state is AdmissionState.ADMITTED and not admitted.quarantined
+        is_running = is_running and not admitted.admission.awaits_checks
         restarts = gang.stoppable and gang.preemptable and gang.control is not PodControl.COMPOSED
         if not (is_running and restarts) or gang.uid in self._assumed.admissions:
             return False
@@ -157,7 +156,7 @@ def _is_improvement(admitted: AdmittedWorkload, nomination: Nomination) -> bool:
     So every move is up the queue's order, and a gang cannot go round in a circle.
     """
     queue, gang, new = nomination.queue, admitted.gang, nomination.flavors.admission
-    if not queue.migrate_to:
+    if not queue.migrate_to or new.checks_in(queue):  # a check may take hours, or refuse
         return False
     order, before = queue.groups[0].flavors, admitted.admission.counts(gang)
     worst = min(_last_place(admitted.admission, order), len(queue.migrate_to))
@@ -165,11 +164,7 @@ def _is_improvement(admitted: AdmittedWorkload, nomination: Nomination) -> bool:
     return keeps_its_size and _last_place(new, order) < worst
 
 
-def _flavors(admission: Admission) -> set[str]:
-    return {flavor for each in admission.assignments for flavor in each.flavors.values()}
-
-
 def _last_place(admission: Admission, order: tuple[str, ...]) -> int:
     """Where its worst flavor stands in the order. One that the queue has dropped is last."""
-    places = (order.index(name) if name in order else len(order) for name in _flavors(admission))
+    places = (order.index(name) if name in order else len(order) for name in admission.flavors)
     return max(places, default=0)

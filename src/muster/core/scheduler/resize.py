@@ -201,7 +201,8 @@ class Resizer:
 
 
 def _is_resizable(admitted: AdmittedWorkload) -> bool:
-    return admitted.gang.resizable and not (admitted.quarantined or admitted.admission.awaits_nodes)
+    has_no_plan = admitted.admission.awaits_nodes or admitted.admission.awaits_checks
+    return admitted.gang.resizable and not (admitted.quarantined or has_no_plan)
 
 
 def _is_short(admitted: AdmittedWorkload) -> bool:

@@ -8,6 +8,8 @@ always give the same decisions.
 import math
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
@@ -16,7 +18,7 @@ from muster.core.model.queues import QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.pending import PendingQueues, route
-from muster.core.scheduler import scale_up
+from muster.core.scheduler import quota_holders, scale_up
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.flavor_migration import FlavorMigrator
@@ -32,6 +34,7 @@ class Scheduler:
         self._assumed = Assumed(self.cache)
         # Preemptors whose pending preemption was lost to a restart or to a config change.
         self._go_first: dict[str, None] = {}
+        self._holders: dict[str, WorkloadInfo] = {}  # see `quota_holders`
         self.planner = Planner(self.cache, self.pending)
         self._resizer = Resizer(self.cache, self.pending, self._assumed, self.planner.reservations)
         self._migrator = FlavorMigrator(
@@ -42,6 +45,7 @@ class Scheduler:
         if config == self.cache.config:
             return
         configs = {uid: self._config_of_preemption(uid) for uid in self._assumed.preemptions}
+        queues_before = self.cache.config.queues
         changed = self.cache.configure(config) | self.pending.misrouted()
         self.planner.reset(sorted(changed))
         # The queues of the spare tree decide which nodes other trees' gangs may have.
@@ -52,9 +56,17 @@ class Scheduler:
         for uid, before in configs.items():
             if self._config_of_preemption(uid) != before:
                 gang = self.cache.workloads[uid].gang
-                self.remove(uid)
-                self.pending.add(gang)
+                self._withdraw(uid)
+                self._put_back(gang)
                 self._go_first[uid] = None
+        for holder in list(self._holders.values()):
+            self.refresh(holder)
+        self._assumed.changed |= dict.fromkeys(self._holders)
+        for name in changed & queues_before.keys() & config.queues.keys():
+            if queues_before[name].checks != config.queues[name].checks:
+                waiting = (g for each in self.pending.by_name[name].classes() for g in each.gangs)
+                self.pending.reason_changed |= {gang.uid: None for gang in waiting}
+                self._assumed.changed |= {each.gang.uid: None for each in self.cache.in_queue(name)}
         self._resizer.growth_due = True
         self._migrator.configure()
         stops = {each.stop for each in config.queues.values()}
@@ -67,7 +79,7 @@ class Scheduler:
         for info in infos:
             self.upsert(info)
             self._migrator.load(info)
-            if info.start_estimate.reserved and info.is_queued:
+            if info.start_estimate.reserved and (info.is_queued or info.reserved_quota):
                 self.planner.previously_reserved.add(info.gang.uid)
             if info.evicted in PREEMPTIONS and not info.finished:
                 self._go_first |= dict.fromkeys(info.gang.preempted_by[:1])
@@ -78,10 +90,13 @@ class Scheduler:
         if (refusal := info.scale_up_refusal) and refusal.retry_at > self.cache.now:
             self.cache.scale_ups.remember(gang, refusal)
         if info.admission and not info.finished:
+            self._holders.pop(gang.uid, None)
             self._upsert_admitted(info, info.admission)
+        elif info.reserved_quota and not info.finished:
+            self._upsert_holder(info, info.reserved_quota)
         elif not info.is_queued:
             self.remove(gang.uid)
-        elif gang != self._as_pending(gang.uid):
+        elif gang.uid in self._holders or gang != self._as_pending(gang.uid):
             self.remove(gang.uid)
             self.pending.add(gang)
 
@@ -94,6 +109,10 @@ class Scheduler:
             self.upsert(info)
 
     def remove(self, uid: str) -> None:
+        self._holders.pop(uid, None)
+        self._withdraw(uid)
+
+    def _withdraw(self, uid: str) -> None:
         self.planner.release(uid)
         self.pending.remove(uid)
         if admitted := self._assumed.forget(uid):
@@ -103,7 +122,9 @@ class Scheduler:
     def unassume(self, uid: str) -> None:
         """Drop an assumed admission whose write was refused. The next `upsert` queues the gang."""
         if uid in self._assumed.admissions:
-            self.remove(uid)
+            self._withdraw(uid)
+            if holder := self._holders.get(uid):
+                self.upsert(holder)
 
     def mark_stuck(self, uid: str) -> None:
         """From its next `upsert` on, this victim counts as one that will not stop in time."""
@@ -116,6 +137,9 @@ class Scheduler:
     def eviction(self, uid: str) -> Eviction | None:
         if (admitted := self.cache.workloads.get(uid)) is None:
             return None
+        if (holder := self._holders.get(uid)) and holder.reserved_quota:
+            lapse = quota_holders.eviction(self.cache, holder, holder.reserved_quota)
+            return self._assumed.evictions.get(uid) or lapse
         config, gang = self.cache.config, admitted.gang
         queue = config.queues.get(admitted.admission.queue)
         if queue and queue.stop is StopPolicy.DRAIN:
@@ -203,7 +227,14 @@ class Scheduler:
         for admitted in self._assumed.complete_preemptions(now):
             self.pending.on_usage_decreased(admitted.admission.queue)
             if admitted.gang.uid not in self.cache.workloads:
-                self.pending.add(admitted.gang)
+                self._put_back(admitted.gang)
+
+    def _put_back(self, gang: Gang) -> None:
+        """A preemptor that gives up keeps what quota it held before."""
+        if holder := self._holders.get(gang.uid):
+            self.upsert(holder)
+        else:
+            self.pending.add(gang)
 
     def _config_of_preemption(self, uid: str) -> object:
         """The parts of the config that a pending preemption depends on."""
@@ -221,6 +252,29 @@ class Scheduler:
             return self.cache.workloads[uid].gang
         return self.pending.gangs.get(uid)
 
+    def _upsert_holder(self, info: WorkloadInfo, quota: Admission) -> None:
+        cache, assumed, uid = self.cache, self._assumed, info.gang.uid
+        before, self._holders[uid] = self._holders.get(uid), info
+        holder, known = quota_holders.as_charged(cache, info, quota), cache.workloads.get(uid)
+        is_victim = uid in assumed.evictions
+        needs_nodes = quota_holders.needs_nodes(cache, info, quota) and not is_victim
+        is_same = before and (before.gang, before.checks.updates) == (
+            info.gang,
+            info.checks.updates,
+        )
+        is_planned = uid in assumed.admissions or uid in assumed.preemptions
+        if (
+            needs_nodes
+            and is_same
+            and (is_planned or (uid in self.pending.gangs and known == holder))
+        ):
+            return
+        self._charge(replace(holder, state=AdmissionState.EVICTED) if is_victim else holder)
+        if needs_nodes:
+            self.pending.add(replace(info.gang, holds_quota=True))
+            if info.checks.updates:  # its checks have brought nodes, which nobody else is to take
+                self._go_first[uid] = None
+
     def _upsert_admitted(self, info: WorkloadInfo, admission: Admission) -> None:
         uid = info.gang.uid
         if uid in self._assumed.stuck_victims:
@@ -230,11 +284,6 @@ class Scheduler:
         else:
             state = AdmissionState.ADMITTED
         usage = admission.usage(info.gang)
-        known = self.cache.workloads.get(uid)
-        self.planner.release(uid)
-        self.pending.remove(uid)
-        self._assumed.admissions.discard(uid)
-        self._assumed.preemptions.pop(uid, None)
         admitted = AdmittedWorkload(
             info.gang,
             admission,
@@ -245,12 +294,24 @@ class Scheduler:
             quarantined=info.quarantined,
             started=info.readiness is not Readiness.STARTING,
         )
+        self._charge(admitted)
+
+    def _charge(self, admitted: AdmittedWorkload) -> None:
+        """Charge what a Workload shows, in place of all that was assumed of it."""
+        uid = admitted.gang.uid
+        known = self.cache.workloads.get(uid)
+        self.planner.release(uid)
+        self.pending.remove(uid)
+        self._assumed.admissions.discard(uid)
+        self._assumed.preemptions.pop(uid, None)
         self.cache.add(admitted)
         self._resizer.on_change(uid)
         if known is None:
-            self.pending.on_usage_increased(admission.queue)
+            self.pending.on_usage_increased(admitted.admission.queue)
         elif _scheduling_inputs(known) != _scheduling_inputs(admitted):
             self._freed(known)
+        elif known.admission.nodes and admitted.admission.awaits_checks:
+            self._freed(known)  # the nodes that were planned for it
 
     def _freed(self, admitted: AdmittedWorkload) -> None:
         self.planner.freed(admitted)

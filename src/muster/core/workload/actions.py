@@ -68,6 +68,24 @@ class DeleteWorkload(Struct, frozen=True):
     """Delete the Workload."""
 
 
+class SetChecks(Struct, frozen=True):
+    """Make the Workload list these admission checks."""
+
+    names: tuple[str, ...]
+
+
+class RetryChecks(Struct, frozen=True):
+    """Ask anew the checks that said `Retry` of a job without quota."""
+
+
+class ReserveQuota(Struct, frozen=True):
+    """Charge the job, and ask these checks whether it may be admitted."""
+
+    quota: Admission
+    checks: tuple[str, ...]
+    reason: WaitReason | None
+
+
 class Admit(Struct, frozen=True):
     admission: Admission
 
@@ -125,6 +143,9 @@ WorkloadAction = (
 )
 StatusAction = (
     Admit
+    | ReserveQuota
+    | SetChecks
+    | RetryChecks
     | Evict
     | Release
     | Requeue

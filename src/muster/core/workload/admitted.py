@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Counts
-from muster.core.workload import actions
+from muster.core.workload import actions, checks
 from muster.core.workload.actions import Action
 from muster.core.workload.gates import pods_to_begin
 from muster.core.workload.info import Readiness, WorkloadInfo
@@ -18,7 +18,7 @@ REFUSED_AFTER = 5.0  # seconds without a new pod, before a known obstacle is tak
 UNSCHEDULABLE_AFTER = 8.0  # seconds; kube-scheduler tries again a few times within these
 WASTEFUL_AFTER = 30.0  # seconds of holding room without starting
 QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
-_FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
+_FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY, EvictionReason.REJECTED)
 
 
 def next_action(
@@ -32,13 +32,11 @@ def next_action(
     eviction_request = job.eviction_request if job else None
     if observed.unwritable and observed.pods.total == observed.pods.gated:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=observed.unwritable.text)
-    overdue = _deactivate_if_exhausted(
+    overdue = checks.verdict(info) or _deactivate_if_exhausted(
         overdue if now >= due else eviction_request, info, timeouts, now
     )
     if eviction := _eviction(observed, info, charged, overdue):
-        if eviction.reason in _FINAL and info.active:
-            return actions.Deactivate()
-        return actions.Evict(eviction)
+        return evict(info, eviction)
     if job is None:
         return actions.Wait(due)
     return (
@@ -47,6 +45,12 @@ def next_action(
         or _keep_running(observed, job, info, admission)
         or actions.Wait(due)
     )
+
+
+def evict(info: WorkloadInfo, eviction: Eviction) -> actions.Deactivate | actions.Evict:
+    """A job that must not come back by itself is put on hold first."""
+    is_final = eviction.reason in _FINAL
+    return actions.Deactivate() if is_final and info.active else actions.Evict(eviction)
 
 
 def _is_ready_as_charged(observed: Observed, job: JobInfo, charged: Counts) -> bool:

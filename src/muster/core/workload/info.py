@@ -5,6 +5,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from muster.core.model.admission import Admission, EvictionReason
+from muster.core.model.checks import Answers
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -63,7 +64,13 @@ class WorkloadInfo(Struct, frozen=True):
     claims_grew: bool = False  # its pods claim more devices than its admission is for
     evicted: EvictionReason | None = None  # since it was last admitted
     evicted_at: float = 0.0
+    eviction_message: str = ""
     finished: bool = False
+
+    # The quota that it holds until it is admitted. Meanwhile `admission` is None: it has no pods.
+    reserved_quota: Admission | None = None
+    reserved_at: float = 0.0
+    checks: Answers = Answers()
 
     time_used: int = 0  # in earlier admissions
     timeouts: int = 0  # how often its pods failed to become ready
@@ -94,7 +101,7 @@ class WorkloadInfo(Struct, frozen=True):
     @property
     def pending(self) -> bool:
         over = self.finished or self.deleting or self.owner.gone or self.owner is Owner.ADOPTED
-        return self.active and self.admission is None and not over
+        return self.active and not (self.admission or self.reserved_quota or over)
 
     @property
     def is_blocked(self) -> bool:
@@ -116,4 +123,5 @@ class WorkloadInfo(Struct, frozen=True):
 
     @property
     def is_queued(self) -> bool:
-        return self.pending and self.invalid_reason is None and self.not_before is None
+        is_kept_out = self.invalid_reason or self.not_before is not None or self.checks.any_against
+        return self.pending and not is_kept_out

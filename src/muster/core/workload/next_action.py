@@ -3,16 +3,19 @@
 Every action is one write, chosen from the present state alone. So a crash between any two loses
 nothing, and it does not matter how the present state came about.
 
-    (no Workload) -> pending -> admitted -> finished
-                        ^          |
-                        +-- evicted, until its pods are gone
+    (no Workload) -> pending -> (quota reserved, until its checks pass) -> admitted -> finished
+                        ^                     |                               |
+                        +---------------------+-- evicted, until its pods are gone
 """
 
+from msgspec.structs import replace
+
 from muster.core import reasons
-from muster.core.model.admission import WITHDRAWALS, EvictionReason
+from muster.core.model.admission import LAPSES, WITHDRAWALS, Admission, Eviction, EvictionReason
+from muster.core.model.checks import CheckState
 from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.workload import actions, admitted
+from muster.core.workload import actions, admitted, checks
 from muster.core.workload.actions import Action
 from muster.core.workload.info import Outcome, Owner, StartEstimate, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, RunState, Timeouts
@@ -37,10 +40,14 @@ def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
         return _abandoned(observed, info, now)
     if job and job.outcome:
         return _ended(observed, info, job, job.outcome)
+    if info.reserved_quota:
+        return _reserved(observed, info, timeouts, now)
     if info.admission is None:
-        return _waiting(observed, info, now)
+        return _waiting(observed, info, timeouts, now)
     if info.evicted or info.deleting:
         return _evicted(observed, info, timeouts, now)
+    if action := checks.follow_queue(observed, info):
+        return action
     return admitted.next_action(observed, info, info.admission, timeouts, now)
 
 
@@ -116,20 +123,84 @@ def _shrink_to_live_pods(info: WorkloadInfo, pods: PodSummary) -> actions.Resize
     return actions.Resize(left) if asks_more and pods.live.keys() <= charged.keys() else None
 
 
-def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
+def _waiting(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: float) -> Action:
     if (job := observed.job) and (action := _sync_with_job(job, info)):
         return action
-    if observed.assumed_admission:
-        return actions.Admit(observed.assumed_admission)
+    if assumed := observed.assumed_admission:
+        needs_checks = assumed.awaits_checks or observed.checks
+        return (
+            _reserve(observed, info, assumed, timeouts, now)
+            if needs_checks
+            else actions.Admit(assumed)
+        )
     if job and observed.failed_dependency:
         return actions.Fail(observed.failed_dependency)
+    if action := checks.follow_queue(observed, info):
+        return action
+    if (verdict := checks.verdict(info)) and verdict.reason is EvictionReason.REJECTED:
+        return admitted.evict(info, verdict)
     if not info.active:
-        return _set_reason(info, info.own_hold or reasons.held(info.evicted), now)
+        held = info.own_hold or reasons.held(info.evicted, info.eviction_message)
+        return _set_reason(info, held, now)
     if info.not_before is not None and now < info.not_before:
         return actions.Wait(info.not_before)
+    if retried := info.checks.that_are(CheckState.RETRY):
+        if now >= (due := checks.retry_at(info, timeouts)):
+            return actions.RetryChecks()
+        return _until(due, _set_reason(info, reasons.check_retry(retried), now))
     if info.not_before is not None or info.awaits_requeue:
         return actions.Requeue()
-    action = _set_reason(info, info.invalid_reason or observed.reason, now)
+    return _explain(observed, info, info.invalid_reason or observed.reason, now)
+
+
+def _reserve(
+    observed: Observed, info: WorkloadInfo, assumed: Admission, timeouts: Timeouts, now: float
+) -> actions.ReserveQuota:
+    reserved = replace(info, reserved_at=int(now))  # a condition has whole seconds
+    reason, _, _ = checks.wait(observed, reserved, timeouts)
+    names = tuple(check.name for check in observed.checks or ())
+    return actions.ReserveQuota(assumed.quota_alone(), names, reason)
+
+
+def _reserved(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: float) -> Action:
+    """It holds quota and has no pods. An edit costs it that quota, so that it is checked anew."""
+    job = observed.job
+    if action := _suspend(job):
+        return action
+    if info.evicted:
+        return _release(info, timeouts, now)
+    if action := checks.follow_queue(observed, info):
+        return action
+    if eviction := checks.verdict(info) or observed.eviction or _withdrawal(info, job):
+        return admitted.evict(info, eviction)
+    if job and job.drift is Drift.FIELDS:
+        return actions.UpdateSpec(reshape=False)
+    if observed.assumed_admission and info.checks.all_ready:
+        return actions.Admit(observed.assumed_admission)
+    reason, due, lapse = checks.wait(observed, info, timeouts)
+    if now >= due:
+        return actions.Evict(lapse)
+    return _until(due, _explain(observed, info, reason, now))
+
+
+def _withdrawal(info: WorkloadInfo, job: JobInfo | None) -> Eviction | None:
+    """Why a job that holds quota alone would not be given it again."""
+    if not info.active:
+        return Eviction(EvictionReason.HELD)
+    if (invalid := info.invalid_reason) and invalid.code is not WaitCode.DRY_RUN:
+        return Eviction(EvictionReason.CHANGED, detail=invalid.text)
+    is_edited = job and (job.drift in (Drift.SIZE, Drift.SHAPE) or _needs_other_counts(job, info))
+    return Eviction(EvictionReason.CHANGED) if is_edited or (job and not job.queued) else None
+
+
+def _until(due: float, action: Action) -> Action:
+    return actions.Wait(min(action.until, due)) if isinstance(action, actions.Wait) else action
+
+
+def _explain(
+    observed: Observed, info: WorkloadInfo, reason: WaitReason | None, now: float
+) -> Action:
+    action = _set_reason(info, reason, now)
     estimate = observed.start_estimate
     has_moved = estimate and _has_moved(estimate, info.start_estimate, now)
     if estimate and has_moved and isinstance(action, actions.Wait):
@@ -153,16 +224,18 @@ def _sync_with_job(job: JobInfo, info: WorkloadInfo) -> Action | None:
         return action
     if job.drift is not Drift.NONE:
         return actions.UpdateSpec()
-    if any(job.needs.get(role, 0) != count for role, count in info.gang.counts.items()):
-        return actions.Resize(job.needs)
-    return None
+    return actions.Resize(job.needs) if _needs_other_counts(job, info) else None
+
+
+def _needs_other_counts(job: JobInfo, info: WorkloadInfo) -> bool:
+    return any(job.needs.get(role, 0) != count for role, count in info.gang.counts.items())
 
 
 def _set_reason(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Action:
     if reason is None or reason == info.reason:
         return actions.Wait()
     if info.reason and _are_same_kind(info.reason.code, reason.code):
-        brief = reason.code in (WaitCode.RESOURCE_QUOTA, WaitCode.INCOMPLETE)
+        brief = reason.code in (WaitCode.RESOURCE_QUOTA, WaitCode.INCOMPLETE, WaitCode.CHECK)
         due = info.explained_at + (REWRITE_SHORTFALL_AFTER if brief else REWRITE_REASON_AFTER)
         if now < due:
             return actions.Wait(due)
@@ -207,16 +280,26 @@ def _delete_if_overdue(pods: PodSummary, due: float, now: float) -> Action:
 
 def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Release:
     ran = max((info.evicted_at or now) - info.admitted_at, 0)
-    if info.evicted is EvictionReason.NO_NEW_NODES:
+    if info.evicted is EvictionReason.NO_NEW_NODES or info.reserved_quota:
         ran = 0
     at_limit = info.evicted in (EvictionReason.OUT_OF_TIME, EvictionReason.REQUEUED)
     time_used = 0 if at_limit else info.time_used + int(ran)
     holds = (EvictionReason.HELD, EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
-    if info.evicted in holds:
+    if info.evicted in (*holds, EvictionReason.REJECTED):
         return actions.Release(time_used)  # a resumed job starts with no backoff
+    if info.evicted is EvictionReason.CHECK_RETRY:
+        not_before = info.not_before if (info.not_before or 0) > now else None
+        return actions.Release(time_used, info.timeouts, not_before)
+    if info.evicted in LAPSES:
+        pause = _backoff(timeouts, max(info.checks.timeouts - 1, 0))
+        return actions.Release(time_used, info.timeouts, now + pause)
     withdrawals = info.withdrawals + 1 if info.evicted in WITHDRAWALS else 0
     if info.evicted is EvictionReason.NOT_READY or admitted.is_wasteful(info, info.evicted, ran):
-        pause = min(timeouts.first_backoff * 2 ** min(info.timeouts, 32), timeouts.longest_backoff)
+        pause = _backoff(timeouts, info.timeouts)
         return actions.Release(time_used, info.timeouts + 1, now + pause, withdrawals)
     pause = min(2 ** min(withdrawals - 2, 32), LONGEST_WITHDRAWAL) if withdrawals > 1 else 0
     return actions.Release(time_used, info.timeouts, now + pause if pause else None, withdrawals)
+
+
+def _backoff(timeouts: Timeouts, earlier: int) -> float:
+    return min(timeouts.first_backoff * 2.0 ** min(earlier, 32), timeouts.longest_backoff)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from muster import defaults
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.causes import Cause
+from muster.core.model.checks import Check
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
@@ -124,3 +125,4 @@ class Observed(Struct, frozen=True):
     scale_up_deadline: tuple[float, Eviction] | None = None  # while it waits for new nodes
     failed_dependency: str = ""  # in words
     awaited: bool = False  # another job depends on it, and has yet to start
+    checks: tuple[Check, ...] | None = None  # see `checks.required`

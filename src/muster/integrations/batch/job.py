@@ -21,7 +21,13 @@ from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
-from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement, with_flavors, with_gate
+from muster.api.podspec.inject import (
+    INJECTED_FIELDS,
+    inject_placement,
+    with_flavors,
+    with_gate,
+    with_update,
+)
 from muster.api.podspec.variables import with_distinct_variables
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.causes import Cause
@@ -90,6 +96,7 @@ class _Undo(Model):
     pod_spec: Json = field(default_factory=dict)  # the injected fields' old values; None if absent
     labels: tuple[str, ...] = ()
     shrunk: _Shrunk | None = None
+    annotations: tuple[str, ...] = ()
 
 
 class Job(GenericJob):
@@ -186,14 +193,17 @@ class Job(GenericJob):
     ) -> Patch:
         (assignment,) = admission.assignments
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
+        metadata: Json = {"labels": labels}
         if before.get("nodeName"):  # the API server refuses a pod that has a node and a gate
             changes = difference(before, inject_placement(before, assignment.unpinned()))
+            metadata = self._not_in_template(with_update(metadata, assignment))
         elif admission.awaits_nodes:  # the nodes that come may be of other flavors
             changes = difference(before, with_gate(before))
         else:
             changes = difference(before, with_gate(with_flavors(before, assignment)))
-        undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
-        template = {"metadata": {"labels": labels}, "spec": changes}
+        undo = _Undo({name: before.get(name) for name in changes}, tuple(metadata["labels"]))
+        undo.annotations = tuple(metadata.get("annotations", ()))
+        template = {"metadata": metadata, "spec": changes}
         spec: Json = {"suspend": False, "template": template}
         if assignment.count < self._pods_needed(self.spec):
             undo.shrunk = _Shrunk(assignment.count, self.spec.parallelism, self.spec.completions)
@@ -206,6 +216,14 @@ class Job(GenericJob):
         else:
             spec["podReplacementPolicy"] = REPLACE_WHEN
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
+
+    def _not_in_template(self, metadata: Json) -> Json:
+        """What its user wrote too must outlast `reset`."""
+        own = msgspec.to_builtins(self.spec.template.metadata)
+        return {
+            part: {k: v for k, v in entries.items() if own.get(part, {}).get(k) != v}
+            for part, entries in metadata.items()
+        }
 
     def undo_to(self, written: PodSet) -> str:
         """The value of `muster/undo` for a Job that Kueue started from this pod set."""
@@ -272,6 +290,8 @@ class Job(GenericJob):
             "metadata": {"labels": dict.fromkeys(self.added_labels())},
             "spec": difference(self.spec.template.whole_spec(), written.template.whole_spec()),
         }
+        if added := self._undo().annotations:
+            template["metadata"]["annotations"] = dict.fromkeys(added)
         spec = {"parallelism": written.parallelism, "completions": written.completions}
         metadata = {"annotations": {keys.UNDO: None}}
         return conditional(self, {"metadata": metadata, "spec": spec | {"template": template}})

@@ -143,7 +143,7 @@ class ComposedJob(GenericJob, kw_only=True):
         return _headcount(self)
 
     def is_admitted(self) -> bool:
-        return self.workload is not None and self.workload.status.admission is not None
+        return self.workload is not None and self.workload.is_admitted
 
     def is_adopted(self) -> bool:
         return self.workload is not None and keys.ADOPTED in self.workload.metadata.labels

@@ -7,7 +7,12 @@ from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import DEFAULT_SCHEDULER, Pod
 from muster.api.kueue import constants as kueue
-from muster.api.podspec.inject import for_kube_scheduler, inject_into_own_pod, pin_annotation
+from muster.api.podspec.inject import (
+    for_kube_scheduler,
+    inject_into_own_pod,
+    pin_annotation,
+    with_update,
+)
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
@@ -57,7 +62,12 @@ def complete(
         "ownerReferences": [owner_reference(job)],
         "finalizers": [keys.JOB_TRACKING],
     }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": with_update(metadata, assignment),
+        "spec": spec,
+    }
 
 
 def replica_of(pod: Pod) -> ReplicaId | None:

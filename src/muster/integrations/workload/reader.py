@@ -15,6 +15,7 @@ from muster.api.k8s.meta import Object, decode_annotation, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.check_reader import read_answers
 from muster.api.kueue.evictions import counted_as, read_eviction_reason
 from muster.api.kueue.rank_order import read_order
 from muster.api.kueue.workload import RequeueState, SchedulingStats, Workload
@@ -56,6 +57,8 @@ def read_workload(
     evicted_at = _since(true.get("Evicted"))
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
     admission, expected = None if released else read_admission(workload), expected or {}
+    quota = admission.quota_alone() if admission and workload.awaits_checks else None
+    admission = None if quota else admission
     readiness = _readiness(conditions.get("PodsReady"))
     muster, control = status.muster, _control(job)
     queued_at, sequence = _queued(workload)
@@ -109,14 +112,18 @@ def read_workload(
         time_limit=spec.maximum_execution_time_seconds,
         original_counts=counts,
         admission=admission,
-        admitted_at=_admitted_at(workload, true.get("QuotaReserved")),
+        admitted_at=_admitted_at(workload, true.get("Admitted") or true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
         readiness=readiness,
         readiness_since=_since(conditions.get("PodsReady")),
         awaits_replacements=REPLACEMENTS in true,
         evicted=reason,
         evicted_at=evicted_at,
+        eviction_message=(true["Evicted"].message or "") if reason else "",
         finished="Finished" in true,
+        reserved_quota=quota,
+        reserved_at=_since(true.get("QuotaReserved")),
+        checks=read_answers(workload),
         time_used=_time_used(workload),
         timeouts=requeue.count,
         requeues_left=_requeues_left(workload, job),
@@ -181,6 +188,7 @@ def read_admission(workload: Workload) -> Admission | None:
             {rank: node for rank, node in enumerate(each.ranks) if node},
             devices=each.devices.read() if each.devices else DeviceCharge(),
             order=read_order(each.order, (pods.node for pods in each.nodes)),
+            update=each.update.read() if each.update else None,
         )
         for each in admission.pod_set_assignments
     )

@@ -23,20 +23,7 @@ def as_it_runs(
     local = config.local_queue(gang.namespace, gang.local_queue)
     queue = config.queues.get(local.queue if local else "") or config.queues[VOLCANO + DEFAULT]
     assignments = (_assignment(r, pods_by_node[r.name], queue, config, nodes) for r in gang.roles)
-    return with_flavor_settings(Admission(queue.name, tuple(assignments)), config)
-
-
-def with_flavor_settings(admission: Admission, config: QueueConfig) -> Admission:
-    """Add its flavors' node labels and tolerations, for the pods that muster creates later."""
-
-    def of(assignment: Assignment) -> Assignment:
-        names = sorted(set(assignment.flavors.values()) & config.flavors.keys())
-        flavors = [config.flavors[name] for name in names]
-        labels = {key: value for flavor in flavors for key, value in flavor.node_labels.items()}
-        tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
-        return replace(assignment, node_labels=labels, tolerations=tolerations)
-
-    return replace(admission, assignments=tuple(map(of, admission.assignments)))
+    return Admission(queue.name, tuple(assignments)).with_flavor_settings(config.flavors)
 
 
 def _assignment(

@@ -19,7 +19,10 @@ def unrecorded_attempts(job: GenericJob | None, workload: Workload) -> tuple[Att
     status, admission = workload.status, read_admission(workload)
     evicted = find_condition(status.conditions, "Evicted")
     reserved = true_condition(status.conditions, "QuotaReserved")
-    if not (admission and reserved):
+    has_run = workload.is_admitted or status.accumulated_past_execution_time_seconds
+    if (status.admission_checks or workload.awaits_checks) and not has_run:
+        return ()  # to reserve quota, or to lose it, is no attempt
+    if not (admission and reserved and workload.is_admitted):
         number = _starts(job, workload) or _evictions(workload)
         return (_evicted(workload, evicted, number),) if evicted else ()
     is_stopping = bool(evicted and evicted.holds)

@@ -189,7 +189,7 @@ def _admission(
     info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], snapshot: ClusterSnapshot
 ) -> Admission:
     if info.admission:
-        return running.with_flavor_settings(info.admission, snapshot.config)
+        return info.admission.with_flavor_settings(snapshot.config.flavors)
     pods_by_node = defaultdict[str, Counter[str]](Counter)
     for replica, pod in pods.items():
         if pod.live:

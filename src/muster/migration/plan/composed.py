@@ -28,7 +28,6 @@ from muster.integrations.pods.group import group_name
 from muster.integrations.registry import COMPOSITIONS, POD_HOOKS
 from muster.integrations.workload.builder import pod_labels
 from muster.integrations.workload.reader import read_admission
-from muster.integrations.workload.running import with_flavor_settings
 from muster.integrations.workload.topology import stored_assignments, with_requests
 from muster.migration.plan.adoption import ClusterSnapshot, Write, write_status
 from muster.migration.plan.topology import pinned
@@ -70,7 +69,7 @@ def _adopt(
     pods: list[Pod], workload: Workload | None, find_parent: FindParent, snapshot: ClusterSnapshot
 ) -> Iterator[Write]:
     admission = read_admission(workload) if workload else None
-    admission = admission and with_flavor_settings(admission, snapshot.config)
+    admission = admission and admission.with_flavor_settings(snapshot.config.flavors)
     job = _compose(pods, workload, admission, find_parent) if workload else None
     if not (workload and job):
         yield from (_mark(pod, {}, keep=False) for pod in pods)

@@ -1,0 +1,197 @@
+"""Admission checks, with the test as an outside controller that was written for Kueue."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from muster.kube.errors import Forbidden
+from tests.support import metrics
+from tests.support.kubectl import condition, dig, message
+from tests.support.manifests import (
+    KUEUE,
+    admission_check,
+    cluster_queue,
+    flavor,
+    job,
+    local_queue,
+    node,
+)
+from tests.support.pods import pod, pod_group
+from tests.support.training import pytorch_job
+from tests.support.volcano import vcjob
+
+BOUGHT = {"key": "bought", "operator": "Exists", "effect": "NoSchedule"}
+UPDATE = {
+    "labels": {"order": "17"},
+    "annotations": {"example.com/order": "17"},
+    "nodeSelector": {"order": "17"},
+    "tolerations": [BOUGHT],
+}
+
+
+def now():
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def entry(workload, check="approval"):
+    return next(e for e in workload["status"]["admissionChecks"] if e["name"] == check)
+
+
+def is_reserved(workload):
+    waits = condition(workload, "Admitted") == ("False", "UnsatisfiedAdmissionChecks")
+    return waits and condition(workload, "Evicted") in (None, ("False", "QuotaReserved"))
+
+
+def says(words):
+    return lambda workload: words in (dig(workload, "status.muster.reason") or "")
+
+
+def is_whole(workload):
+    return condition(workload, "PodsReady") == ("True", "Started")
+
+
+def for_all(workload, update):
+    return [update | {"name": each["name"]} for each in workload["spec"]["podSets"]]
+
+
+async def activate(kubectl, name):
+    active = {"type": "Active", "status": "True", "reason": "Up", "lastTransitionTime": now()}
+    await kubectl.patch("AdmissionCheck", name, "status", status={"conditions": [active]})
+
+
+async def answer(kubectl, workload, state, check="approval", message="", **fields):
+    """By server-side apply, under a field manager of the check's own."""
+    said = {"name": check, "state": state, "message": message, "lastTransitionTime": now()}
+    name = workload["metadata"]["name"]
+    body = {"apiVersion": workload["apiVersion"], "kind": "Workload", "metadata": {"name": name}}
+    body["status"] = {"admissionChecks": [said | fields]}
+    await kubectl.apply_status("Workload", name, body, check)
+
+
+async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
+    muster, kubectl, kubelets, become
+):
+    strategy = {"admissionChecks": [{"name": "approval", "onFlavors": ["any"]}]}
+    await kubectl.create(
+        admission_check(),
+        flavor(nodeLabels={"pool": "cloud"}),
+        cluster_queue(cpu=20, admissionChecksStrategy=strategy),
+        local_queue(),
+        job("batch"),
+    )
+    assert "example.com/approver, has yet to" in await kubectl.waits("batch", "QueueInactive")
+    await activate(kubectl, "approval")
+    await kubectl.create(job("named", pod={"nodeName": "new"}), pod("single"), vcjob("volcano"))
+    await kubectl.create(pytorch_job("torch"), *pod_group("group", 2))
+    kinds = {"batch": "Job", "named": "Job", "single": "Pod", "volcano": "vcjob"}
+    kinds["torch"] = "PyTorchJob"
+    held = [await kubectl.workload(name, is_reserved, kind) for name, kind in kinds.items()]
+    held.append(await kubectl.until("Workload", "group", is_reserved))
+    assert {entry(each)["state"] for each in held} == {"Pending"}
+    assert not any(dig(each, "status.muster.attempts") for each in held)
+    status = await kubectl.until(
+        "ClusterQueue", "team", lambda q: dig(q, "status.reservingWorkloads") == len(held)
+    )
+    assert status["status"]["admittedWorkloads"] == 0
+    assert all(each["spec"].get("schedulingGates") for each in await kubectl.list("Pod"))
+
+    tenant, _ = await become("muster-batch-user")
+    with pytest.raises(Forbidden):
+        await answer(tenant, held[0], "Ready")
+
+    await answer(kubectl, held[0], "Pending", message="ordered")
+    await kubectl.workload("batch", says("ordered"))
+    said = await muster.command("why", "batch", "-n", kubectl.namespace)
+    assert "approval (of example.com/approver), which says: ordered" in " ".join(said.split())
+
+    for each in held:
+        await answer(kubectl, each, "Ready", podSetUpdates=for_all(each, UPDATE))
+    await kubectl.workload("batch", says("has passed its admission checks"))
+    taint = {"key": "bought", "effect": "NoSchedule"}
+    await kubectl.create(node("new", labels={"pool": "cloud", "order": "17"}, taints=[taint]))
+    for each in held:
+        await kubectl.until("Workload", each["metadata"]["name"], is_whole)
+    pods = await kubectl.list("Pod")
+    assert len(pods) == sum(s["count"] for each in held for s in each["spec"]["podSets"])
+    for each in pods:
+        assert each["spec"]["nodeSelector"] == {"pool": "cloud", "order": "17"}
+        assert BOUGHT in each["spec"]["tolerations"]
+        assert each["metadata"]["labels"]["order"] == "17"
+        assert each["metadata"]["annotations"]["example.com/order"] == "17"
+    await metrics.shows(muster, [("kueue_admission_checks_wait_time_seconds_count", {}, len(held))])
+    await kubectl.event("Admitted", "batch")
+
+    for name, each in zip(("batch", "named"), held, strict=False):
+        await answer(kubectl, each, "Retry", message="the order was cancelled")
+        again = await kubectl.workload(
+            name, lambda w: is_reserved(w) and entry(w).get("retryCount")
+        )
+        assert (entry(again)["state"], entry(again)["retryCount"]) == ("Pending", 1)
+        await answer(kubectl, each, "Ready", podSetUpdates=for_all(each, {"tolerations": [BOUGHT]}))
+        (fresh,) = await kubelets.running(name)
+        assert fresh["spec"]["nodeSelector"] == {"pool": "cloud"}
+        assert "order" not in fresh["metadata"]["labels"]
+        assert "example.com/order" not in fresh["metadata"].get("annotations", {})
+
+
+async def test_each_answer_and_silence(muster, kubectl, kubelets):
+    both = ["approval", "budget"]
+    await kubectl.create(
+        *map(admission_check, both),
+        admission_check("silent", **{"muster/timeout": "1s"}),
+        admission_check("remote", f"{KUEUE}/multikueue"),
+        flavor(nodeLabels={"kubernetes.io/hostname": "node"}),
+        cluster_queue("team", 9, "v1beta1", admissionChecks=both),
+        *(
+            cluster_queue(each, 1, "v1beta1", admissionChecks=[each])
+            for each in ("silent", "remote")
+        ),
+        *map(local_queue, ("team", "silent", "remote")),
+    )
+    for name in (*both, "silent", "remote"):
+        await activate(kubectl, name)
+    names = ("rejected", "conflict", "later", "typed")
+    await kubectl.create(*map(job, names), job("silent", "silent"), job("remote", "remote"))
+    rejected, conflict, later, typed = [await kubectl.workload(n, is_reserved) for n in names]
+    assert "MultiKueue" in await kubectl.waits("remote", "QueueInactive")
+    assert "did not answer in time: silent" in await kubectl.waits("silent", "Backoff")
+
+    await answer(kubectl, later, "Retry", message="no stock", requeueAfterSeconds=3600)
+    assert "approval says: no stock" in await kubectl.waits("later", "Backoff")
+    later = await kubectl.workload("later")
+    assert dig(later, "status.requeueState.requeueAt") > now()
+    assert condition(later, "Evicted") == ("True", "AdmissionCheck")
+    assert not dig(later, "status.muster.attempts")
+
+    for check in both:
+        await answer(kubectl, rejected, "Ready", check)
+        update = for_all(conflict, {"labels": {"paid-by": check}})
+        await answer(kubectl, conflict, "Ready", check, podSetUpdates=update)
+    said = await kubectl.waits("conflict", "Held")
+    assert "budget sets the label paid-by of main to 'budget', and approval has 'approval'" in said
+    await kubelets.running("rejected")
+    await answer(kubectl, rejected, "Rejected", "budget", "no money left")
+    assert "budget says: no money left" in await kubectl.waits("rejected", "Held")
+    await kubelets.gone("rejected")
+    rejected = await kubectl.workload("rejected")
+    assert condition(rejected, "Evicted") == ("True", "DeactivatedDueToAdmissionCheck")
+    assert "no money left" in message(rejected, "Evicted")
+    await kubectl.event("AdmissionCheckRejected", "rejected")
+
+    # A Go client's `Update` sends back only the fields that Kueue's types have.
+    (assignment,) = typed["status"]["admission"]["podSetAssignments"]
+    known = {k: assignment[k] for k in ("name", "count", "flavors", "resourceUsage")}
+    entries = [entry(typed) | {"state": "Ready"}, entry(typed, "budget")]
+    status = {
+        "muster": None,
+        "admission": {"podSetAssignments": [known]},
+        "admissionChecks": entries,
+    }
+    await kubectl.patch("Workload", typed["metadata"]["name"], "status", status=status)
+    await kubectl.workload("typed", says("admission check budget"))
+    await kubectl.patch("ClusterQueue", "team", spec={"admissionChecks": ["approval"]})
+    (running,) = await kubelets.running("typed")
+    assert running["spec"]["nodeSelector"] == {"kubernetes.io/hostname": "node"}
+    await kubectl.patch("ClusterQueue", "team", spec={"admissionChecks": both})
+    grown = await kubectl.workload("typed", lambda w: len(dig(w, "status.admissionChecks")) == 2)
+    assert condition(grown, "Admitted") == ("True", "Admitted")

@@ -1,0 +1,181 @@
+"""Admission in two phases: quota first, and nodes once the checks are ready."""
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core.model.admission import Admission, EvictionReason
+from muster.core.model.checks import Answer, Answers, Check, CheckState, PodUpdate
+from muster.core.model.gang import PodControl
+from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, StopPolicy, Timing
+from muster.core.model.resources import ONE
+from muster.core.model.wait_reason import WaitCode
+from muster.core.scheduler.assumed import PREEMPTION_TIMEOUT
+from muster.core.workload import actions, checks
+from muster.core.workload.info import StartEstimate, WorkloadInfo
+from muster.core.workload.next_action import next_action
+from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Timeouts
+from tests.core.harness import Cluster, queue, queue_config, role
+
+CHECK = Check("approval", "example.com/approver", timeout=3600)
+BY_PRIORITY = Preemption(PreemptionPolicy.LOWER_PRIORITY)
+
+
+class Checked(Cluster):
+    def __init__(self, *gpus, quota=8, checks=(CHECK,), **policies):
+        super().__init__(*gpus, parts=[queue("q", quota, checks=checks, **policies)])
+        self.now = 100.0
+
+    def apply(self, uid):
+        info, assumed = self.infos[uid], self.scheduler.assumed_admission(uid)
+        if assumed and assumed.awaits_checks:
+            self.write(info, reserved_quota=assumed, checks=Answers((Answer(CHECK.name),)))
+        elif assumed:
+            self.write(info, reserved_quota=None, admission=assumed, admitted_at=self.now)
+        elif info.reserved_quota and (eviction := self.scheduler.eviction(uid)):
+            self.evictions.append((uid, eviction.reason))
+            self.write(info, reserved_quota=None)
+        else:
+            super().apply(uid)
+
+    def approve(self, *names, **update):
+        updates = {"main": PodUpdate(**update)} if update else {}
+        for name in names:
+            ready = Answers((Answer(CHECK.name, CheckState.READY),), updates)
+            self.write(self.infos[name], checks=ready)
+        return self.schedule()
+
+    @property
+    def holding(self):
+        return {uid for uid, info in self.infos.items() if info.reserved_quota}
+
+    @property
+    def charged(self):
+        return sum(self.scheduler.cache.tree.queues["q"].used.values()) // ONE
+
+
+def test_quota_is_held_with_no_nodes_and_the_nodes_follow_the_checks():
+    cluster = Checked().submit("a", 8).submit("b", 8)
+    assert (cluster.holding, cluster.reason("b").code) == ({"a"}, WaitCode.QUOTA)
+    cluster.node("other", 8).node("bought", 8, {"order": "1"}).schedule()
+    assert not cluster.running
+    assert cluster.approve("a", node_labels={"order": "1"}).nodes_of("a") == {"bought": 1}
+    assert cluster.charged == 8
+
+
+def test_only_the_flavors_that_have_a_check_wait_for_it():
+    cluster = Checked(
+        8, quota={"own": 4, "cloud": 4}, checks=(Check("c", flavors=frozenset({"cloud"})),)
+    )
+    cluster.submit("a", 4).submit("b", 4).submit("free", {})
+    assert (cluster.running, cluster.holding) == ({"a"}, {"b", "free"})
+
+
+def test_a_gang_that_holds_quota_alone_is_the_first_victim():
+    cluster = Checked(8, preemption=BY_PRIORITY, timing=Timing(min_run_time=60))
+    cluster.submit("runs", 4).approve("runs").submit("holds", 4, priority=1)
+    cluster.submit("urgent", 4, priority=2)
+    assert cluster.evictions == [("holds", EvictionReason.PRIORITY)]
+    assert cluster.holding == {"urgent"}
+
+
+def test_it_preempts_for_nodes_and_keeps_its_quota_if_the_victim_never_leaves():
+    cluster = Checked(4, preemption=BY_PRIORITY).submit("low", 4).approve("low").bind("low")
+    cluster.submit("high", 4, priority=1)
+    assert not cluster.evicted
+    assert cluster.approve("high").evicted == {"low"}
+    cluster.approve("high")  # any write of its Workload
+    assert cluster.reason("high").code is WaitCode.PREEMPTING
+    cluster.now += PREEMPTION_TIMEOUT
+    assert cluster.schedule().charged == 8
+    assert cluster.end_pods(job="low").release().running == {"high"}
+
+
+def test_it_passes_the_head_of_a_strict_queue_that_waits_for_its_quota():
+    cluster = Checked(8, strict=True).submit("first", 8).submit("urgent", 8, priority=1)
+    assert cluster.approve("first").running == {"first"}
+
+
+def test_nodes_are_reserved_for_it_and_its_quota_counts_once():
+    cluster = Checked(4, quota=7, timing=Timing(reserve_after=0))
+    cluster.submit("old", 2, run_time=100).approve("old").submit("wide", 4).approve("wide")
+    assert cluster.scheduler.planner.reservations.of("wide")
+    assert cluster.submit("small", 1).holding == {"wide", "small"}
+    assert cluster.approve("small").reason("small").code is WaitCode.RESERVED
+    assert cluster.finish("old").running == {"wide"}
+
+
+def test_the_nodes_that_a_check_has_brought_go_to_its_gang_first():
+    cluster = Checked().submit("early", 4).submit("paid", 4).approve("early")
+    assert cluster.node("new", 4).approve("paid", annotations={"a": "b"}).running == {"paid"}
+
+
+def test_further_pods_get_the_same_update():
+    cluster = Checked().node("other", 8).node("a", 1, {"order": "1"})
+    cluster.submit("job", role(1, 2, min_count=1), control=PodControl.MANAGED)
+    cluster.approve("job", node_labels={"order": "1"}).node("b", 1, {"order": "1"}).schedule()
+    assert cluster.nodes_of("job") == {"a": 1, "b": 1}
+    assert cluster.infos["job"].admission.updates["main"].node_labels == {"order": "1"}
+
+
+@pytest.mark.parametrize(
+    ("parts", "reason"),
+    [
+        ([queue("q", 8, stop=StopPolicy.HOLD)], EvictionReason.QUEUE_STOPPED),
+        ([queue("q", {"new": 0})], EvictionReason.CHANGED),
+        ([], EvictionReason.CHANGED),
+        ([queue("q", 8), Flavor("any", {"order": "2"})], EvictionReason.REJECTED),
+    ],
+)
+def test_an_edit_of_the_queues_can_take_its_quota(parts, reason):
+    cluster = Checked().submit("a", 8).approve("a", node_labels={"order": "1"})
+    cluster.configure(queue_config(*parts))
+    assert cluster.schedule().evictions[0] == ("a", reason)
+
+
+GANG = Checked().submit("a", 8).infos["a"].gang
+QUOTA = Admission("q", (), awaits_checks=True)
+JOB = JobInfo(RunState.SUSPENDED, GANG.counts)
+
+
+def holder(state=CheckState.PENDING, since=0, timeouts=0, retry_after=None, **fields):
+    answers = Answers((Answer(CHECK.name, state, since, "", retry_after),), timeouts=timeouts)
+    return WorkloadInfo(GANG, **{"reserved_quota": QUOTA, "checks": answers} | fields)
+
+
+def decide(info, now=0, job=JOB, **observed):
+    return next_action(Observed(info, job, checks=(CHECK,), **observed), Timeouts(), now)
+
+
+@pytest.mark.parametrize(
+    ("info", "due", "reason"),
+    [
+        (holder(), 3600, EvictionReason.CHECK_TIMEOUT),
+        (holder(since=3000), 3600, EvictionReason.CHECK_TIMEOUT),
+        (holder(CheckState.READY, 100), 1000, EvictionReason.NO_ROOM),
+        (holder(CheckState.READY, 10**6), 4500, EvictionReason.NO_ROOM),
+        (holder(CheckState.READY, timeouts=2), 3600, EvictionReason.NO_ROOM),
+        (
+            holder(CheckState.READY, start_estimate=StartEstimate(reserved=True)),
+            3600,
+            EvictionReason.NO_ROOM,
+        ),
+    ],
+)
+def test_every_wait_has_a_deadline_and_then_a_backoff(info, due, reason):
+    assert checks.wait(Observed(info, checks=(CHECK,)), info, Timeouts())[1] == due
+    assert decide(info, due).eviction.reason is reason
+    evicted = replace(info, evicted=reason, checks=replace(info.checks, timeouts=3))
+    assert decide(evicted, due) == actions.Release(time_used=0, not_before=due + 240)
+
+
+def test_a_retry_keeps_a_job_without_quota_out_of_line_for_a_while():
+    info = holder(CheckState.RETRY, retry_after=30, reserved_quota=None)
+    assert not info.is_queued
+    assert decide(info, 29).reason.code is WaitCode.BACKOFF
+    assert decide(info, 30) == actions.RetryChecks()
+
+
+def test_an_edit_is_checked_anew():
+    edited = replace(JOB, drift=Drift.SHAPE)
+    action = decide(holder(CheckState.READY), job=edited, assumed_admission=Admission("q", ()))
+    assert action.eviction.reason is EvictionReason.CHANGED
