@@ -82,7 +82,7 @@ def adopt_suspended_job(
     yield from _reshape(job, workload, snapshot)
     steps: list[actions.StatusAction] = []
     if (stored := stored_assignments(workload)) and (admission := read_admission(workload)):
-        admission = running.with_flavor_settings(admission, snapshot.config)
+        admission = admission.with_flavor_settings(snapshot.config.flavors)
         by_role = ((role_of(pod), pod) for pod in pods)
         steps.append(actions.Admit(pinned(admission, stored, job, by_role, snapshot.nodes)))
     if not true_condition(workload.status.conditions, "PodsReady"):
