@@ -13,6 +13,7 @@ from muster.cli.check.manifests import check_file
 from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
+from tests.support.claims import claim_template, claiming, device_class
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
 from tests.support.pods import member, pod
@@ -98,6 +99,18 @@ def test_every_rule_is_within_the_cel_that_is_run_offline():
     every = {rule for kind in DEFINED_KINDS for rule in rules(crd.definition(kind))}
     assert len(every) > 30
     assert all(cel._compiled(rule) for rule in every if "oldSelf" not in rule)
+
+
+def test_a_template_that_is_missing_and_a_class_that_is_not_mapped_are_named():
+    def said(*bodies):
+        return [each.message for each in found(job("a", pod=claiming("gpus")), *bodies)]
+
+    (missing,) = said(claim_template("gpu"))
+    assert "ResourceClaimTemplate gpus is not in these files; did you mean" in missing
+    (unmapped,) = said(claim_template("gpus"), CONFIGURATION)
+    assert "DeviceClass gpu.example.com is not in resources.deviceClassMappings" in unmapped
+    extended = device_class(extendedResourceName="example.com/gpu")
+    assert said(claim_template("gpus"), CONFIGURATION, extended) == []
 
 
 def unlabelled(requests):

@@ -67,10 +67,15 @@ async def test_claims_are_charged_whatever_makes_the_pods(muster, kubectl, kubel
     await kubectl.create(vcjob("unmapped", task(pod=claiming("nic")), local_queue=None))
     reason = await kubectl.waits("unmapped", "TooLarge", "vcjob")
     assert f"no quota for DeviceClass {NICS}; ask an admin to list the class in" in reason
+    await kubectl.create(claim_template("tpu", exactly(of="tpu")))
+    await kubectl.create(job("lacking", pod=claiming("tpu", "gone")))
+    checked = await muster.command("-n", kubectl.namespace, "check")
+    for text in (reason, "DeviceClass tpu does not exist", "Template gone does not exist"):
+        assert text in checked
 
     await kubelets.finish("batch", 2)
     await kubelets.running("managed", 2)
-    await kubectl.delete("DaemonSet", "daemons", propagationPolicy="Background")
+    await kubectl.delete("DaemonSet", "daemons", cascade="Background")
 
 
 async def test_a_charge_outlasts_its_template_and_mapping_and_follows_larger_claims(

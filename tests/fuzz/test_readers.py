@@ -62,7 +62,7 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
 
 def test_a_job_that_cannot_be_shown_keeps_its_row_and_hides_no_other(monkeypatch):
     size, cluster = jobs._size, Cluster()
-    monkeypatch.setattr(jobs, "_size", lambda job: size(job) if job.metadata.name == "a" else 1 / 0)
+    monkeypatch.setattr(jobs, "_size", lambda j, w: size(j, w) if j.metadata.name == "a" else 1 / 0)
     for name in ("a", "b"):
         cluster.store(batch.Job, manifests.job(name), name)
     rows = {each.row.job.name: each.row.job for each in cluster.board.summaries().values()}

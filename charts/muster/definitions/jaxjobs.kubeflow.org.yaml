@@ -278,6 +278,10 @@ spec:
                     type: boolean
                   attemptIsUnused:
                     type: boolean
+                  claimedGpus:
+                    type: object
+                    additionalProperties:
+                      type: integer
                   cause:
                     type: string
                     enum:

@@ -11,6 +11,9 @@ from muster.api.schema.ignored_fields import noting_reader
 from muster.cli.check import validation
 from muster.cli.check.sources import check_files
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.model.admission import Admission, Assignment
+from muster.core.model.device_charge import DeviceCharge
+from muster.core.model.resources import ONE, Resources
 from muster.integrations.trainer import built_in
 from muster.integrations.trainer.job import TrainJob
 from muster.integrations.trainer.runtime import TrainingRuntime
@@ -160,6 +163,24 @@ def test_mpis_launcher_is_the_first_node_and_has_a_slot_for_each_gpu():
         assert [m["mountPath"] for m in main["volumeMounts"]] == ["/home/mpiuser/.ssh", *paths]
         assert spec["volumes"][0]["secret"]["secretName"] in made
     assert variables(main)["OMPI_MCA_orte_default_hostfile"] == "/etc/mpi/hostfile"
+
+
+def test_claimed_gpus_are_counted_from_the_admission():
+    def started(source):
+        claims = {"claims": [{"name": "gpus"}]}
+        job = read(source, numNodes=2, resourcesPerNode=claims)
+        charge = DeviceCharge(each=Resources({"gpus": 4, "example.com/nic": 1}) * ONE)
+        admission = Admission("q", (Assignment("node", 2, {}, Resources(), devices=charge),))
+        status = msgspec.to_builtins(job.status) | job.start(admission, {}, 1, 0).body["status"]
+        return msgspec.structs.replace(job, status=msgspec.convert(status, type(job.status)))
+
+    torch, mpi = started(BUILT_IN["torch-distributed"]), started(MPI)
+
+    (main,) = pod(torch, state=torch.state())["containers"]
+    assert variables(main)["PET_NPROC_PER_NODE"] == "auto"
+    assert main["resources"]["claims"] == [{"name": "gpus"}]
+    made = {d.body["metadata"]["name"]: d.body for d in mpi.dependents(lambda: ("a", "b"))}
+    assert made["train-mpi-hostfile"]["data"]["hostfile"].count("slots=4") == 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Checking a cluster: who owns its CRDs, and then its objects, whoever manages them."""
 
+import contextlib
 from collections.abc import Iterator
 
 import msgspec
@@ -13,7 +14,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.api.schema.validate import format_path
-from muster.cli.check import autoscalers, permissions, validation
+from muster.cli.check import autoscalers, devices, permissions, validation
 from muster.cli.check.findings import Diagnostic, Finding, Severity, path_of
 from muster.cli.composed import MEMBERS, compose
 from muster.cli.objects import objects as list_objects
@@ -58,6 +59,12 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
     complete = {kind for kind in ALL_KINDS if resource_of(kind) not in hidden}
+    for kind in devices.KINDS:
+        # On most clusters no job claims any, so nobody is told that they may not list these.
+        with contextlib.suppress(Forbidden, NotFound):
+            objects += await list_objects(client, kind, namespace if kind.NAMESPACED else "")
+            complete.add(kind)
+    findings += devices.unmapped(objects)
     pod_defaults = None if hidden else _pod_defaults(objects)
     context = validation.Context(objects, pod_defaults, complete=complete)
     checked = [(stored, body) for stored, body in bodies if _needs_checking(stored)]
@@ -178,7 +185,7 @@ def _needs_checking(stored: Object) -> bool:
             return bool(stored.queue_name()) and not stored.progress().outcome
         case Workload() | PodGroup():
             return not stored.metadata.owner_references
-    return not isinstance(stored, _CONTEXT_KINDS)
+    return not isinstance(stored, _CONTEXT_KINDS + devices.KINDS)
 
 
 def _finding(diagnostic: Diagnostic, stored: Object, body: bytes) -> Finding:

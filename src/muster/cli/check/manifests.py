@@ -1,7 +1,8 @@
 """Checking one file: first what the API server would reject, then what the controller would."""
 
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import msgspec
@@ -10,7 +11,7 @@ from muster.api.documents import BadDocument, LineIndex, Path, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
-from muster.cli.check import labels, parents, pods, validation
+from muster.cli.check import devices, labels, parents, pods, validation
 from muster.cli.check.findings import Diagnostic, Finding, path_of, title
 from muster.cli.check.references import Sources
 from muster.cli.submit.manifest import header_error
@@ -25,6 +26,7 @@ _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
 _QUEUED_BY_LABEL = {*LABELLED_PARENTS, ("v1", "Pod")}
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_DEVICE_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in devices.KINDS}
 _GENERATED = "xxxxx"
 _schema = cache(crd.schema_of)
 
@@ -45,6 +47,7 @@ class File:
         self._manifests = [_Manifest(body, jobs.get(n)) for n, body in enumerate(bodies)]
         self.objects = [each.stored for each in self._manifests if each.stored]
         self.known = [each.is_known for each in self._manifests]  # whether muster knows its kind
+        self.mappings = _mappings_in(bodies)
         self.is_empty = not (self._documents or self._errors)
 
     def findings(self, sources: Sources) -> list[Finding]:
@@ -58,10 +61,16 @@ class File:
         return sorted(findings, key=lambda finding: finding.line or 0)
 
 
+def sources_of(files: Sequence[File]) -> Sources:
+    mappings = next((file.mappings for file in files if file.mappings is not None), None)
+    objects = (stored for file in files for stored in file.objects)
+    return Sources(objects, in_files=True, mappings=mappings)
+
+
 def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
     """Returns the findings, and for each object whether muster knows its kind."""
     file = File(data, source)
-    return file.findings(Sources(file.objects, in_files=True)), file.known
+    return file.findings(sources_of([file])), file.known
 
 
 class _Manifest:
@@ -114,10 +123,10 @@ class _Manifest:
         elif text := _wrong_case(body):
             yield Diagnostic("error", text, ("kind",))
         elif job := JOB_KIND_BY_NAME.get((body["apiVersion"], body["kind"])):
-            self._read_job(body, job)
+            self._read_plain(body, job)
         elif (group, body["kind"]) == ("batch", "CronJob"):
             self._template_path = ("spec", "jobTemplate")
-            self._read_job(_dig(body, self._template_path))
+            self._read_plain(_dig(body, self._template_path))
             for diagnostic in labels.on_unsupported_kind(body):
                 yield diagnostic._replace(
                     text=f"{diagnostic.text}; move it to spec.jobTemplate.metadata"
@@ -128,6 +137,8 @@ class _Manifest:
     def _read_other_kind(self, body: Json) -> Iterator[Diagnostic]:
         if job := parents.composed_job(body):
             self.stored = job
+        elif kind := _DEVICE_KINDS.get((body["apiVersion"], body["kind"])):
+            self._read_plain(body, kind)
         elif (body["apiVersion"], body["kind"]) in _QUEUED_BY_LABEL:
             yield from labels.on_unqueued(body)
         else:
@@ -154,7 +165,7 @@ class _Manifest:
         else:
             self.stored = stored
 
-    def _read_job(self, body: Json, kind: type[Object] = batch.Job) -> None:
+    def _read_plain(self, body: Json, kind: type[Object] = batch.Job) -> None:
         """For a kind whose schema is not muster's."""
         self.stored = reader(kind)(msgspec.json.encode(validate.as_stored({}, body)))
 
@@ -166,6 +177,13 @@ def _check_configuration(body: Json) -> Iterator[Diagnostic]:
         yield Diagnostic("error", str(error))
     for field in ignored_fields.unknown_fields(controller_config.Settings, body):
         yield Diagnostic("warning", f"muster does not act on {field}")
+
+
+def _mappings_in(bodies: Sequence[Json]) -> dict[str, str] | None:
+    for body in (b for b in bodies if str(b.get("apiVersion")).startswith(f"{KUEUES_GROUP}/")):
+        with contextlib.suppress(BadField):  # `_check_configuration` reports it
+            return controller_config.parse(body).device_class_mappings()
+    return None
 
 
 def _wrong_case(body: Json) -> str:

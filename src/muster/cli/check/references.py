@@ -1,6 +1,6 @@
 """Finding the object that a job is made from, such as a TrainJob's runtime."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -13,7 +13,15 @@ from muster.integrations.trainer.runtime import ClusterTrainingRuntime
 class Sources:
     """Files are applied to a cluster that has the built-in runtimes, and to any namespace."""
 
-    def __init__(self, objects: Iterable[Object], *, in_files: bool = False) -> None:
+    def __init__(
+        self,
+        objects: Iterable[Object],
+        *,
+        in_files: bool = False,
+        mappings: Mapping[str, str] | None = None,
+    ) -> None:
+        """`mappings` are those of device classes, if the controller's settings are known."""
+        self.in_files, self.mappings = in_files, mappings
         bodies = map(msgspec.json.encode, built_in.runtimes() if in_files else ())
         self._by_name: dict[tuple[type[Object], str], dict[str, Object]] = {}
         for each in (*map(reader(ClusterTrainingRuntime), bodies), *objects):
@@ -24,10 +32,13 @@ class Sources:
         """The job as it is, if what it names is not there."""
         if not (named := job.unresolved()):
             return job
-        found = self._by_name.get((named.kind, named.name), {})
-        any_one = None if named.namespace else next(iter(found.values()), None)
-        source = found.get(named.namespace) or found.get("") or any_one
+        source = self.find(named.kind, named.namespace, named.name)
         return job.resolved(source) if source else job
+
+    def find(self, kind: type[Object], namespace: str, name: str) -> Object | None:
+        found = self._by_name.get((kind, name), {})
+        any_one = None if namespace else next(iter(found.values()), None)
+        return found.get(namespace) or found.get("") or any_one
 
     def names(self, kind: type[Object]) -> list[str]:
         return [name for each, name in self._by_name if each is kind]

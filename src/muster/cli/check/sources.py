@@ -6,8 +6,7 @@ from pathlib import Path
 
 from muster.api.documents import MOST_BYTES
 from muster.cli.check.findings import Finding
-from muster.cli.check.manifests import File
-from muster.cli.check.references import Sources
+from muster.cli.check.manifests import File, sources_of
 from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 
@@ -21,7 +20,7 @@ def check_files(names: Iterable[str]) -> tuple[list[Finding], list[bool]]:
     """
     read = [each for name in dict.fromkeys(names) for each in _read(name)]
     files = [each for each in read if isinstance(each, File)]
-    sources = Sources((stored for file in files for stored in file.objects), in_files=True)
+    sources = sources_of(files)
     found = (each.findings(sources) if isinstance(each, File) else [each] for each in read)
     return list(chain.from_iterable(found)), [known for file in files for known in file.known]
 

@@ -15,7 +15,7 @@ from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
-from muster.cli.check import labels
+from muster.cli.check import devices, labels
 from muster.cli.check.findings import Diagnostic
 from muster.cli.check.references import Sources
 from muster.cli.lookup import suggestion
@@ -96,6 +96,7 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Diagnostic("note", advice)
     yield from (Diagnostic("warning", text) for text in (job.doubts() if job else ()))
+    yield from devices.diagnose(job, context.sources, context.complete) if job else ()
     for field in stored.ignored_fields():
         yield Diagnostic("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # `_errors` has reported it

@@ -238,6 +238,7 @@ class JobState(Struct, frozen=True):
     last_command: str = ""
     skips_wait: bool = False  # a pod could not wait for its peer's name, so none is made to
     attempt_is_unused: bool = False  # it was evicted before its restart had a pod
+    claimed_gpus: Mapping[str, int] = {}  # by role, what one pod's claims were admitted for
 
     cause: Cause | None = None  # of its ending; None if its pods' failures have to tell
     started_at: float | None = None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from muster.core.model.device_charge import IMPLICIT_PREFIX
+from muster.core.model.device_charge import IMPLICIT_PREFIX, DeviceCharge
+from muster.core.model.resources import ONE
 
 GPU = "nvidia.com/gpu"  # the resource that is meant where a user gives only a number
 HOUR = 3600
@@ -19,6 +20,11 @@ def is_gpu(resource: str) -> bool:
 
 def gpus_in(resources: Mapping[str, float]) -> float:
     return sum(amount for resource, amount in resources.items() if is_gpu(resource))
+
+
+def claimed_gpus(charge: DeviceCharge) -> int:
+    """How many the claims of one pod give it."""
+    return int(gpus_in(charge.each + charge.shared)) // ONE
 
 
 def gpu_hours(gpus: float, seconds: float) -> float:

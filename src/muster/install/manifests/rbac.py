@@ -5,7 +5,7 @@ from muster.api.installation import names as installation
 from muster.api.installation.names import manifest
 from muster.api.installation.rules import READ, WRITE, allow
 from muster.api.k8s import defaults
-from muster.api.k8s.devices import DEVICE_KINDS
+from muster.api.k8s.devices import DEVICE_KINDS, ResourceClaim, ResourceClaimTemplate
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
@@ -155,6 +155,8 @@ def _admin() -> list[Json]:
         *allow(f"{READ} {WRITE}", *ALL_KINDS),
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow("get update patch", Workload, part="status"),
+        *allow(READ, *DEVICE_KINDS),
+        *allow(WRITE, ResourceClaimTemplate),
         *_pending_workloads(ClusterQueue, LocalQueue),
         *allow(
             READ, Pod, *LABELLED_PARENTS.values(), "events", Node, ResourceQuota, defaults.Namespace
@@ -184,6 +186,9 @@ def _user() -> list[Json]:
         *allow(READ, Pod, *LABELLED_PARENTS.values(), "events"),
         *allow("get", Pod, part="log"),
         *_SHELLS,
+        # Whoever may edit a claim can take off its finalizer, and so free devices that are in use.
+        *allow(READ, ResourceClaim),
+        *allow(f"{READ} {WRITE}", ResourceClaimTemplate),
         *allow(READ, KeptLog),
         # Their own, for `muster run` to see its Pod Security level and its range of users.
         *allow("get", defaults.Namespace),

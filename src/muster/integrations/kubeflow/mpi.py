@@ -252,7 +252,8 @@ class MPIJob(TrainingJob, kw_only=True):
     def _hidden_gpus(self) -> dict[str, object]:
         """A CUDA image would show a launcher that has no GPU all those of its node."""
         hidden = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES")
-        return {} if self._launcher_is_host() else dict.fromkeys(hidden, "")
+        has_gpus = self._launcher_is_host() or LAUNCHER in self.state().claimed_gpus
+        return {} if has_gpus else dict.fromkeys(hidden, "")
 
     def _pods_at_first(self) -> int:
         """The pods that `minAvailable` counts. In `v2beta1` a launcher that waits is not one."""

@@ -19,6 +19,7 @@ from muster.core.lifecycle.state import Ending, JobState, Phase, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
+from muster.core.model.gpus import claimed_gpus
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
@@ -212,7 +213,9 @@ class ManagedJob(GenericJob, kw_only=True):
     def start(
         self, admission: Admission, labels: dict[str, str], attempt: int, now: float
     ) -> Patch:
-        return self.with_state(transitions.start(self.state(), now, attempt), now)
+        claimed = {a.role: n for a in admission.assignments if (n := claimed_gpus(a.devices))}
+        state = msgspec.structs.replace(self.state(), claimed_gpus=claimed)
+        return self.with_state(transitions.start(state, now, attempt), now)
 
     def stop(self, now: float) -> Patch:
         return self.with_state(transitions.stop(self.state()), now)

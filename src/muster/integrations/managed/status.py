@@ -132,6 +132,7 @@ class MusterStatus(Model):
     disrupted_until: datetime | None = None
     skips_wait: bool = False
     attempt_is_unused: bool = False
+    claimed_gpus: dict[str, int] = field(default_factory=dict)
     cause: Cause | None = None
     excused_restarts: int = 0
     quick_retries: int = 0
@@ -162,6 +163,7 @@ def read_state(stored: MusterStatus) -> JobState:
         disrupted_until=seconds(stored.disrupted_until),
         skips_wait=stored.skips_wait,
         attempt_is_unused=stored.attempt_is_unused,
+        claimed_gpus=stored.claimed_gpus,
         cause=stored.cause,
         excused_restarts=stored.excused_restarts,
         quick_retries=stored.quick_retries,
@@ -220,6 +222,7 @@ def store_state(state: JobState) -> MusterStatus:
         disrupted_until=_exactly(state.disrupted_until),
         skips_wait=state.skips_wait,
         attempt_is_unused=state.attempt_is_unused,
+        claimed_gpus=dict(state.claimed_gpus),
         cause=state.cause,
         excused_restarts=state.excused_restarts,
         quick_retries=state.quick_retries,

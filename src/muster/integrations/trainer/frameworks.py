@@ -1,7 +1,7 @@
 """What a runtime's `mlPolicy` tells each node about its rank and its peers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from muster.api.errors import BadField
@@ -33,11 +33,16 @@ class Training(NamedTuple):
     job_set: JobSetSpec
     nodes: ReplicatedJob  # the one that runs the trainer
     port: int
+    claimed_gpus: Mapping[str, int]  # of one pod, by replicated job
 
     def host(self, role: str, rank: int) -> str:
         replicated = self.job_set.replicated_job(role) or self.nodes
         pod = jobset_names.host_name(self.name, role, *divmod(rank, max(replicated.job.size, 1)))
         return f"{pod}.{jobset_names.subdomain(self.name, self.job_set)}"
+
+    def gpus(self, replicated: ReplicatedJob) -> int:
+        """How many one of its pods has, as resources and through claims."""
+        return per_node(replicated, "gpu") + self.claimed_gpus.get(replicated.name, 0)
 
     @property
     def trainer(self) -> Trainer:
@@ -69,7 +74,7 @@ def pod_patches(policy: MLPolicy, training: Training) -> PodPatches:
         values = {"JAX_NUM_PROCESSES": size, "JAX_COORDINATOR_ADDRESS": f"{host}:{port}"}
         return _for_trainer(training, {"env": _with_rank("JAX_PROCESS_ID", values)})
     if policy.xgboost:
-        workers = size * max(per_node(training.nodes, "gpu"), 1)
+        workers = size * max(training.gpus(training.nodes), 1)
         values = {"DMLC_TRACKER_URI": host, "DMLC_TRACKER_PORT": port, "DMLC_NUM_WORKER": workers}
         return _for_trainer(training, {"env": _with_rank("DMLC_TASK_ID", values)})
     return {}
@@ -102,7 +107,7 @@ def with_port(template: Template, port: int) -> Template:
 
 
 def _torch(policy: TorchPolicy, training: Training) -> PodPatches:
-    asked, gpus = training.trainer.num_proc_per_node, per_node(training.nodes, "gpu")
+    asked, gpus = training.trainer.num_proc_per_node, training.gpus(training.nodes)
     processes = asked or gpus or max(per_node(training.nodes, "cpu"), 1)
     # Only torchrun can tell how many devices the node's GPUs come to.
     stated = "auto" if gpus and not asked else processes

@@ -177,7 +177,8 @@ class TrainJob(ReplicatedJobs, kw_only=True):
         templates = [each.job.template for each in spec.replicated_jobs]
         port = fencing.moved_port(self._first_port(), state.left_pod_in, templates)
         nodes = frameworks.require_trainer(spec)
-        return Training(self.metadata.name, self.spec, self._runtime(), spec, nodes, port)
+        job = (self.metadata.name, self.spec, self._runtime(), spec)
+        return Training(*job, nodes, port, state.claimed_gpus)
 
 
 def plain_job(source: Runtime) -> TrainJob:

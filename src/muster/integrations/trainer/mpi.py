@@ -6,7 +6,7 @@ from muster.api.podspec.builder import variables
 from muster.integrations.managed import mpi
 from muster.integrations.managed.job import Dependent, Keys
 from muster.integrations.trainer import names
-from muster.integrations.trainer.frameworks import PodPatches, Training, per_node
+from muster.integrations.trainer.frameworks import PodPatches, Training
 from muster.integrations.trainer.merge import keyed, merged
 from muster.integrations.trainer.runtime import MPIPolicy
 
@@ -52,7 +52,7 @@ def dependents(
 def _slots(policy: MPIPolicy, training: Training) -> int:
     """Unless somebody asks for more than one, there is a slot for each GPU."""
     nodes = training.job_set.replicated_job(names.NODE) or training.nodes
-    usual = max(per_node(nodes, "gpu"), 1) if policy.num_proc_per_node == 1 else None
+    usual = max(training.gpus(nodes), 1) if policy.num_proc_per_node == 1 else None
     return training.trainer.num_proc_per_node or usual or policy.num_proc_per_node
 
 
