@@ -1,7 +1,7 @@
 """Set muster's plans against the real kube-scheduler, and count the outcomes.
 
 `python -m tests.differential 0 10000` runs 10,000 cases, from the first. It prints each one that
-disagrees, with its seed.
+disagrees, with its seed. With `--devices`, the pods have ResourceClaims.
 """
 
 import argparse
@@ -12,13 +12,22 @@ from collections import Counter
 from pathlib import Path
 
 from muster.local import binaries
-from tests.differential.comparison import BY_LUCK, CASES_PER_SEED, DISAGREEMENTS, PLANNED, compare
+from tests.differential.comparison import (
+    BY_LUCK,
+    CASES_PER_SEED,
+    DISAGREEMENTS,
+    PLANNED,
+    Seed,
+    compare,
+)
+from tests.differential.device_comparison import DeviceSeed
 
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
+    parser.add_argument("--devices", action="store_true")
     options, tally = parser.parse_args(), Counter(dict.fromkeys((BY_LUCK, *DISAGREEMENTS), 0))
 
     def record(seed, job, outcome):
@@ -33,7 +42,8 @@ def main():
             )
 
     end = options.first + options.count
-    seeds = range(options.first // CASES_PER_SEED, -(-end // CASES_PER_SEED))
+    numbers = range(options.first // CASES_PER_SEED, -(-end // CASES_PER_SEED))
+    seeds = ((DeviceSeed if options.devices else Seed, number) for number in numbers)
     try:
         with tempfile.TemporaryDirectory() as folder:
             asyncio.run(compare(Path(folder), binaries.ensure(), seeds, record))

@@ -42,16 +42,25 @@ _PLUGINS = (
     "DefaultTolerationSeconds,"
     "NamespaceLifecycle,PodSecurity,LimitRanger,ResourceQuota,ServiceAccount,TaintNodesByCondition"
 )
+_GATES = "--feature-gates=" + ",".join(
+    f"DRA{name}=true" for name in ("DeviceTaints", "ExtendedResource", "PartitionableDevices")
+)
 FLAGS = {
+    Component.SCHEDULER: [_GATES],
     Component.API_SERVER: [
         f"--disable-admission-plugins={_PLUGINS}",
         "--enable-priority-and-fairness=false",
-    ]
+        "--runtime-config=resource.k8s.io/v1alpha3=true",
+        _GATES,
+    ],
 }
 
 
 async def compare(folder, programs, seeds, on_case):
-    """Calls `on_case` with the seed, the job's name and the outcome of each case."""
+    """Calls `on_case` with the seed, the job's name and the outcome of each case.
+
+    Each of `seeds` is a class such as `Seed`, with a number.
+    """
     components = set(Component) - {Component.CONTROLLER_MANAGER}
     async with (
         LeanPlane(folder, programs, components=components, flags=FLAGS) as plane,
@@ -64,8 +73,8 @@ async def compare(folder, programs, seeds, on_case):
         watching = tasks.create_task(pods.watch.follow())
 
         async def work():
-            for seed in seeds:
-                async for name, outcome in _Seed(client, pods, seed).run():
+            for kind, seed in seeds:
+                async for name, outcome in kind(client, pods, seed).run():
                     on_case(seed, name, outcome)
 
         await asyncio.gather(*(work() for _ in range(SEEDS_AT_ONCE)))
@@ -104,19 +113,19 @@ class _Pods:
                 await changed.wait()
 
 
-def _is_bound(pod):
+def is_bound(pod):
     return bool(pod.spec.node_name)
 
 
-def _is_decided(pod):
-    return _is_bound(pod) or managed_pods.is_unschedulable(pod)
+def is_decided(pod):
+    return is_bound(pod) or managed_pods.is_unschedulable(pod)
 
 
 def _placement(pods):
     return [(pod.metadata.name, pod.spec.node_name) for pod in pods]
 
 
-class _Seed:
+class Seed:
     def __init__(self, client, pods, seed):
         self._client, self._pods, self._cases = client, pods, Cases(seed)
         self._namespace, self._rng = self._cases.namespace, random.Random(seed)
@@ -141,14 +150,14 @@ class _Seed:
         pin = Assignment("", 1, {}, Resources(), nodes={node.metadata.name: 1}, pin=Pin.NAME)
         spec = manifests.template(requests={}, tolerations=[{"operator": "Exists"}])["spec"]
         probe = {"metadata": {"name": "probe"}, "spec": inject.inject_placement(spec, pin)}
-        return await self._pods.until([await self._create(probe)], _is_bound)
+        return await self._pods.until([await self._create(probe)], is_bound)
 
     async def _pinned(self, case):
         shares = list(case.assignments().items())
         self._rng.shuffle(shares)
         created = [await self._create_placed(case, *share) for share in shares]
         with contextlib.suppress(TimeoutError):
-            pods = await self._pods.until(created, _is_bound)
+            pods = await self._pods.until(created, is_bound)
             return PLANNED if case.oracle.is_reachable(_placement(pods)) else BROKEN, pods
         await self._delete(created)
         return NOT_BOUND, []
@@ -171,11 +180,11 @@ class _Seed:
         oracle, outcome = case.oracle, UNPLACEABLE
         while waiting and outcome is not FILTERS:
             draft = waiting.pop()
-            (pod,) = await self._pods.until([await self._create(draft)], _is_decided)
+            (pod,) = await self._pods.until([await self._create(draft)], is_decided)
             allowed = oracle.nodes_for(name := pod.metadata.name, _placement(bound))
             if pod.spec.node_name not in (allowed or [""]):
                 outcome = FILTERS
-            if _is_bound(pod):
+            if is_bound(pod):
                 bound, waiting, refused = [*bound, pod], refused + waiting, []
             else:
                 await self._delete([pod])

@@ -2,14 +2,15 @@
 
 from collections import Counter
 
-from tests.differential.comparison import DISAGREEMENTS, PLANNED, UNPLACEABLE, compare
+from tests.differential.comparison import DISAGREEMENTS, PLANNED, UNPLACEABLE, Seed, compare
+from tests.differential.device_comparison import DeviceSeed
 
-SEEDS = 60
+SEEDS = [*((DeviceSeed, n) for n in range(8)), *((Seed, n) for n in range(60))]
 
 
 async def test_muster_agrees_with_kube_scheduler(programs, tmp_path):
     cases = []
-    await compare(tmp_path, programs, range(SEEDS), lambda *case: cases.append(case))
+    await compare(tmp_path, programs, SEEDS, lambda *case: cases.append(case))
     assert [case for case in cases if case[2] in DISAGREEMENTS] == []
     outcomes = Counter(outcome for _, _, outcome in cases)
     assert min(outcomes[PLANNED], outcomes[UNPLACEABLE]) > len(cases) / 3

@@ -1,6 +1,6 @@
 """Reading the queues, cohorts and flavors of Kueue's and Volcano's APIs into one queue config."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -36,9 +36,15 @@ QUEUE_CONFIG_KINDS = (
 
 
 def read_queue_config(
-    stored: Iterable[Object], settings: QueueConfig, timing: Timing
+    stored: Iterable[Object],
+    settings: QueueConfig,
+    timing: Timing,
+    devices: Mapping[str, int] | None = None,
 ) -> QueueConfig:
-    """`settings` has the fields that no object sets, and `timing` is the default for queues."""
+    """`settings` has the fields that no object sets, and `timing` is the default for queues.
+
+    `devices` are what the nodes have in ResourceSlices, by quota resource.
+    """
     topologies: dict[str, Topology] = {}
     hyper_nodes: list[Object] = []
     flavors, cohorts, cluster_queues = {}, {}, {}
@@ -83,7 +89,8 @@ def read_queue_config(
         },
         namespaces={each.metadata.name: each.metadata.labels for each in namespaces},
     )
-    config = queue_tree.to_quota_tree(config, volcano_queues, total(allocatable), timing)
+    capacity = total(allocatable) + (devices or {})
+    config = queue_tree.to_quota_tree(config, volcano_queues, capacity, timing)
     return grants.confine(config, local_queues, namespaces)
 
 

@@ -49,7 +49,7 @@ class Claims:
         self._mappings = mappings
         self._claims: dict[tuple[str, str], ResourceClaim] = {}
         self._templates: dict[tuple[str, str], ResourceClaimTemplate] = {}
-        self._by_resource: dict[str, str] = {}  # the class behind each extended resource
+        self.extended_resources: dict[str, str] = {}  # the class behind each extended resource
         for each in objects:
             self.update(None, each)
 
@@ -60,11 +60,11 @@ class Claims:
                 _put(held, (stored.metadata.namespace, stored.metadata.name), stored, present)
             elif isinstance(stored, DeviceClass):
                 _put(self.classes, stored.metadata.name, stored, present)
-                self._by_resource = _by_resource(self.classes.values())
+                self.extended_resources = _by_resource(self.classes.values())
 
     def class_behind(self, resource: str) -> str:
         """The class from which kube-scheduler would allocate an extended resource, if any."""
-        return self._by_resource.get(resource, "")
+        return self.extended_resources.get(resource, "")
 
     def resource_of(self, device_class: str) -> str:
         """The quota resource that pays for the devices of a class."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.api.devices.charges import demand_of, is_within, with_charges
 from muster.api.devices.claims import ANY_CLASS, Key, PodClaims, key_of
+from muster.api.devices.placement import with_devices
 from muster.api.k8s.devices import ResourceClaim
 from muster.api.k8s.meta import Object
 from muster.api.k8s.pod import Pod, PodSpec
@@ -64,7 +65,7 @@ class ClaimSync:
                 ]
                 if len(own) < role.count:
                     own.append(self._claims.of_pod(gang.namespace, specs[role.name], read))
-            info = with_charges(info, pods, self._claims)
+            info = with_devices(with_charges(info, pods, self._claims), pods, self._claims)
             info = self._without_charges_as_requests(info, specs, expected)
         if has_claims or extended:
             self._readers.set(gang.uid, read)

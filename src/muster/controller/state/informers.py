@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Container
-from typing import Any
+from collections.abc import Callable, Container, Mapping
+from typing import Any, TypeVar
 
 from muster.api.autoscalers.events import EVENT_KINDS
 from muster.api.devices.claims import Claims
+from muster.api.errors import BadField
 from muster.api.k8s import defaults, devices
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, reader
@@ -51,6 +52,7 @@ from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 
 log = logging.getLogger(__name__)
+_T = TypeVar("_T")
 
 
 def subject_of(stored: Object) -> Subject:
@@ -149,9 +151,10 @@ class Informers:
         found = self.namespaces.get("", namespace)
         return found is not None and found.metadata.deleting
 
-    def read_queue_config(self) -> QueueConfig:
+    def read_queue_config(self, in_slices: Mapping[str, int] | None = None) -> QueueConfig:
         stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.by_kind[kind].values())
-        return read_queue_config(stored, self.settings.queue_config(), self.settings.timing())
+        settings = self.settings
+        return read_queue_config(stored, settings.queue_config(), settings.timing(), in_slices)
 
     def read_pod_defaults(self) -> PodDefaults:
         return PodDefaults(
@@ -216,3 +219,11 @@ async def _list(watch: Watch[Any]) -> None:
                 "admitting nothing until %s can be listed: %s", watch.informer.resource, error
             )
             await asyncio.sleep(LONGEST)
+
+
+def read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:
+    try:
+        return read(stored) if stored else None
+    except BadField as error:
+        log.warning("leaving out %s: %s", stored and subject_of(stored), error)
+        return None

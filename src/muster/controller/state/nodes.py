@@ -1,34 +1,28 @@
 """Keeping the scheduler's cluster state in step with the nodes, pods and ResourceQuotas."""
 
 import asyncio
-import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from muster import keys
 from muster.api.devices.amounts import with_claim_usage
-from muster.api.errors import BadField
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.event import Event
-from muster.api.k8s.meta import ObjectT, seconds
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.kueue import constants as kueue
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
-from muster.controller.state.informers import Informers, subject_of
+from muster.controller.state.informers import Informers, read_or_skip
 from muster.core.placement import feasible_nodes
 from muster.core.placement.cluster import ClusterState
 from muster.core.placement.nodes import PodInfo
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
 from muster.integrations.volcano.topology.tree import HyperNodeTree
 from muster.kube.informer import version_of
-
-log = logging.getLogger(__name__)
-_T = TypeVar("_T")
 
 # Reconciling a job reads all of its pods. So while a large gang starts, the changes to its pods
 # are collected for a moment, and the job is reconciled once for all of them.
@@ -95,7 +89,7 @@ class NodeSync:
             return
         self._hyper_nodes, self._tree = specs, HyperNodeTree(self._informers.hyper_nodes.values())
         for node in self._informers.nodes.values():
-            self._cluster.set_node(node.metadata.name, _read_or_skip(self._read_node, node))
+            self._cluster.set_node(node.metadata.name, read_or_skip(self._read_node, node))
 
     def _hyper_node_specs(self) -> object:
         return {each.metadata.name: each.spec for each in self._informers.hyper_nodes.values()}
@@ -122,7 +116,7 @@ class NodeSync:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        self._cluster.set_node(name, _read_or_skip(self._read_node, new))
+        self._cluster.set_node(name, read_or_skip(self._read_node, new))
         if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
                 self._enqueue_job_of(pod)
@@ -136,7 +130,7 @@ class NodeSync:
         elif new.metadata.deleting and not new.ended:
             self._deleted_at.setdefault(new.metadata.uid, new.grace_began_at)
         if moved := _placement_inputs(old) != _placement_inputs(new):
-            info = _read_or_skip(self._read_pod, new if new and new.live else None)
+            info = read_or_skip(self._read_pod, new if new and new.live else None)
             self._cluster.set_pod(either.metadata.uid, info)
         if new and (old is None or old.job_uid == new.job_uid) and self._debounce(new):
             return
@@ -176,7 +170,7 @@ class NodeSync:
 
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         if either := new or old:
-            quota = _read_or_skip(ResourceQuota.read, new)
+            quota = read_or_skip(ResourceQuota.read, new)
             self._cluster.set_resource_quota(either.metadata.namespace, either.metadata.name, quota)
             self.request_schedule()
 
@@ -195,14 +189,6 @@ class NodeSync:
 def is_tracked(pod: Pod) -> bool:
     """Whether it has a finalizer that muster has to take off, even if its job is gone."""
     return keys.JOB_TRACKING in pod.metadata.finalizers or kueue.MANAGED in pod.metadata.finalizers
-
-
-def _read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:
-    try:
-        return read(stored) if stored else None
-    except BadField as error:
-        log.warning("leaving out %s: %s", stored and subject_of(stored), error)
-        return None
 
 
 def _placement_inputs(pod: Pod | None) -> object:

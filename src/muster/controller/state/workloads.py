@@ -17,6 +17,7 @@ from muster.api.kueue.past_usage import read_accounts
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.claims import ClaimSync
+from muster.controller.state.devices import DeviceSync
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
@@ -84,13 +85,14 @@ class WorkloadSync:
         self._resources = set[str]()  # every resource that a node has had so far
         self._volumes = VolumeSync(informers, self._pods_changed)
         self.claims = ClaimSync(informers, self.infos, self._pods_changed)
+        self._devices = DeviceSync(informers, self.scheduler.cache.cluster)
         self._prebuilt = AwaitedWorkloads(informers, self._pods_changed)
         self._sweep_sync = SweepSync(informers, self.infos, self.scheduler)
         self.sweeps = self._sweep_sync.sweeps
         self._longest_grace = informers.settings.longest_grace()
 
         self.scheduler.cache.past_usage.accounts = read_accounts(informers.local_queues.values())
-        self.scheduler.configure(informers.read_queue_config())
+        self._configure()
         self.recorder = Recorder(self.scheduler.cache, self.infos)
         self.scheduler.load(self._read(each, clock()) for each in informers.workloads.values())
         for part in (
@@ -113,6 +115,9 @@ class WorkloadSync:
             jobs.listen(self._job_changed)
         informers.workloads.listen(self._workload_changed)
         shapes.on_change = self._pods_changed
+        self._devices.on_classes = lambda: self._queue_changed(None, None)
+        self._devices.on_slices = self._slices_changed
+        self._devices.on_allocation = lambda: self.request_schedule()
 
     def job_uid(self, workload_uid: str) -> str | None:
         workload = self._by_uid.first(workload_uid)
@@ -158,13 +163,13 @@ class WorkloadSync:
             self._update_suspects()
         if self._config_stale:
             self._config_stale = self._nodes_stale = False
-            self.scheduler.configure(self._informers.read_queue_config())
+            self._configure()
             self.estimator.stale = True
             self.recorder.forget_deleted()
             self.on_config()
         if self._nodes_stale and (now := self._clock()) >= self._reread_nodes_at:
             self._nodes_stale, self._reread_nodes_at = False, now + REREAD_NODES_AFTER
-            self.scheduler.configure(self._informers.read_queue_config())
+            self._configure()
         self.shapes.sync()
         reshaped, self._reshaped = self._reshaped, {}
         due = self._informers.quarantine.take_due(self._clock())
@@ -330,6 +335,13 @@ class WorkloadSync:
                 self._resources |= new.allocatable.keys()
                 self._reread_nodes_at = 0.0  # or a job could use the new resource uncharged
             self.request_schedule()
+
+    def _slices_changed(self) -> None:
+        self._nodes_stale = True
+        self.request_schedule()
+
+    def _configure(self) -> None:
+        self.scheduler.configure(self._informers.read_queue_config(self._devices.total()))
 
     def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
         self._defaults_stale = True

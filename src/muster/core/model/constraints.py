@@ -1,4 +1,4 @@
-"""Label selectors, taints and tolerations: where a pod may run."""
+"""Label selectors, taints, tolerations and claims for devices: where a pod may run."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,6 +6,8 @@ from enum import Enum
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from muster.core.model.device_selector import DeviceSelector
 
 Labels = Mapping[str, str]
 # Stands for a node's name among its labels. No real label can be spelled so.
@@ -154,6 +156,38 @@ class Spread(Struct, frozen=True):
         return f"topology spread over {self.term.topology_key} (maxSkew {self.max_skew}{domains})"
 
 
+class DeviceFilter(Struct, frozen=True, cache_hash=True):
+    """Which devices will do for a request."""
+
+    device_class: str
+    selectors: tuple[DeviceSelector, ...] = ()  # the class's, and then the request's own
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class DeviceRequest(Struct, frozen=True):
+    """A request's `exactly`, or one choice of its `firstAvailable`."""
+
+    filter: DeviceFilter
+    count: int | None = 1  # None for `allocationMode: All`
+    constraints: tuple[int, ...] = ()  # the claim's `match_attributes` that bind it, by position
+    admin_access: bool = False  # it may use devices that are allocated, and takes none
+
+    def __str__(self) -> str:
+        devices = "1 device" if self.count == 1 else f"{self.count or 'all'} devices"
+        return f"{devices} of class {self.filter.device_class}"
+
+
+class DeviceClaim(Struct, frozen=True, cache_hash=True):
+    """A ResourceClaim that a pod has, or will get from a template."""
+
+    requests: tuple[tuple[DeviceRequest, ...], ...]  # for each request, its choices in order
+    match_attributes: tuple[str, ...] = ()  # the attribute of each `matchAttribute` constraint
+    shared: str = ""  # `namespace/name` of a claim that is named directly, so that pods share it
+
+
+DeviceClaims = tuple[DeviceClaim, ...]  # of one pod
+
+
 class Constraints(Struct, frozen=True, cache_hash=True):
     """What a pod demands of its node, and what it prefers."""
 
@@ -172,6 +206,7 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     # Each with its weight, which is negative for pods that it would rather keep away from.
     preferred_nodes: tuple[tuple[Selector, int], ...] = ()
     preferred_pods: tuple[tuple[PodTerm, int], ...] = ()
+    devices: DeviceClaims = ()  # for a pod that is yet to get them
     gpu_flavor: str = ""  # the only flavor from which it takes GPUs
 
     @property

@@ -1,59 +1,23 @@
-"""Dynamic Resource Allocation: the devices that drivers publish, and what a pod claims of them."""
+"""Dynamic Resource Allocation: the devices that drivers publish, and those that are allocated."""
 
+import hashlib
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from muster.core.model.constraints import Selector, Taint, Toleration
+from muster.core.model.constraints import DeviceClaims, DeviceFilter, Selector, Taint
+from muster.core.model.device_selector import DeviceId, DeviceProperties
+from muster.core.model.resources import CLAIMS
 
+MOST_DESCRIBED = 3  # requests
 
-class DeviceFilter(Struct, frozen=True, cache_hash=True):
-    """Which devices will do for a request."""
-
-    device_class: str
-    selectors: tuple[str, ...] = ()  # CEL expressions: the class's, and then the request's own
-    tolerations: tuple[Toleration, ...] = ()
+Counters = Mapping[tuple[str, str], int]  # by counter set and name
 
 
-class DeviceRequest(Struct, frozen=True):
-    """A request's `exactly`, or one entry of its `firstAvailable`."""
-
-    filter: DeviceFilter
-    count: int | None = 1  # None for `allocationMode: All`
-    match_attributes: tuple[int, ...] = ()  # the claim's constraints that bind it, by position
-    admin_access: bool = False  # it may use devices that are allocated, and takes none
-
-
-class DeviceClaim(Struct, frozen=True, cache_hash=True):
-    """A ResourceClaim that a pod has, or will get from a template."""
-
-    requests: tuple[tuple[DeviceRequest, ...], ...]  # for each request, its choices in order
-    match_attributes: tuple[str, ...] = ()  # the attribute of each `matchAttribute` constraint
-    shared: str = ""  # `namespace/name` of a claim that is named directly, so that pods share it
-
-
-class DeviceId(NamedTuple):
-    driver: str
-    pool: str
-    name: str
-
-
-class Version(NamedTuple):
-    """An attribute that is a semantic version, and so never equal to a string."""
-
-    text: str
-
-
-Attribute = bool | int | str | Version
-
-
-class Device(Struct, frozen=True):
-    id: DeviceId
-    attributes: Mapping[str, Attribute] = {}  # by `domain/name`
-    capacity: Mapping[str, int] = {}  # likewise, in thousandths
+class Device(DeviceProperties, frozen=True):
     taints: tuple[Taint, ...] = ()
-    consumes: Mapping[tuple[str, str], int] = {}  # of its pool's counters, by set and name
+    consumes: Counters = field(default_factory=dict)  # of its pool's
     node: str = ""  # the one node that can use it
     node_terms: tuple[Selector, ...] = ()  # otherwise, a node must match one of these
 
@@ -64,14 +28,30 @@ class DeviceSlice(Struct, frozen=True):
     driver: str
     pool: str
     devices: tuple[Device, ...] = ()
-    counters: Mapping[tuple[str, str], int] = {}  # by set and name
+    counters: Counters = {}
     generation: int = 0
     slices_in_pool: int = 1
+
+
+class DeviceClasses(Struct, frozen=True):
+    """Which devices each resource stands for."""
+
+    by_extended_resource: Mapping[str, DeviceFilter] = {}  # that a pod can request
+    by_quota_resource: Mapping[str, tuple[DeviceFilter, ...]] = {}
 
 
 class DeviceAllocation(Struct, frozen=True):
     """The status of a ResourceClaim that is allocated."""
 
     devices: frozenset[DeviceId]  # without those to which it only has admin access
-    pods: frozenset[str] = frozenset()  # the UIDs of those that it is reserved for
+    pods: frozenset[str] = frozenset()  # the UIDs of the pods whose end will release it
     node_terms: tuple[Selector, ...] = (Selector(),)  # where it can be used
+
+
+@lru_cache(maxsize=4096)
+def resource_for(claims: DeviceClaims) -> str:
+    """The name of a made-up resource, of which a pod with these claims needs one."""
+    requests = [" or ".join(map(str, each[:2])) for claim in claims for each in claim.requests]
+    words = " and ".join(requests[:MOST_DESCRIBED] + ["more"] * (len(requests) > MOST_DESCRIBED))
+    digest = hashlib.blake2b(repr(claims).encode(), digest_size=12).hexdigest()
+    return f"{CLAIMS}{digest} {words or 'its claims'}"

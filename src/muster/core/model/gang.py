@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Labels
 from muster.core.model.device_charge import DeviceCharge
-from muster.core.model.devices import DeviceClaim
 from muster.core.model.ranks import ByRank
 from muster.core.model.resources import Resources
 from muster.core.model.topology import TopologyRequest
@@ -46,7 +45,6 @@ class Role(Struct, frozen=True):
     quota_usage: QuotaUsage = QuotaUsage()
     priority: PodPriority = PodPriority()
     by_rank: ByRank = ByRank()
-    devices: tuple[DeviceClaim, ...] = ()  # of one pod
     topology: TopologyRequest | None = None
     device_charge: DeviceCharge = DeviceCharge()
 

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 ONE = 1000
 PODS = "pods"
+# Begins the name of a resource that stands for a pod's ResourceClaims. No real one is spelled so.
+# A digest follows, and after a space, the claims in words.
+CLAIMS = "(claims)/"
 
 
 class Resources(dict[str, int]):
@@ -71,4 +74,7 @@ def format_quantity(resource: str, amount: int) -> str:
 
 
 def describe(resource: str, amount: int) -> str:
+    if resource.startswith(CLAIMS):
+        times = "" if amount == ONE else f"{amount // ONE} times "
+        return times + resource.partition(" ")[2]
     return f"{format_quantity(resource, amount)} {resource}"

@@ -15,7 +15,7 @@ from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.nomination.topology_assigner import no_domain, topology_groups, without_levels
-from muster.core.placement import foreign_pods, volumes
+from muster.core.placement import device_claims, foreign_pods, volumes
 from muster.core.placement.candidates import NodeScores
 from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.diagnosis import diagnose_nodes
@@ -48,15 +48,20 @@ def assign_nodes(
     if reason := volumes.claim_conflict(cluster.nodes, gang, admission):
         return Unschedulable(reason)
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
-    roles, kept = pod_infos(gang, to_place), partial(_kept_pods, cache, gang)
     if lacking := without_levels(cache.config, gang, admission.queue, to_place):
         return Unschedulable(*lacking)
+    roles, is_exact = device_claims.modelled(cluster.nodes, pod_infos(gang, to_place))
+    roles = device_claims.sharing_claims(cluster.nodes, roles)
     groups = topology_groups(cache, gang, admission) if roles else []
-    if isinstance(found := plan(cluster.nodes, gang, roles, scores or {}, kept, groups), PodInfo):
+    kept = partial(_kept_pods, cache, gang)
+    attempt = partial(plan, cluster.nodes, gang, roles, scores or {}, kept, groups)
+    if isinstance(found := device_claims.plan_sharing(cluster.nodes, roles, attempt), PodInfo):
         reason = explain(cluster.nodes, groups, found, roles)
         return Unschedulable(foreign_pods.blamed(cluster.nodes, found, reason), found.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
+    if not (is_exact or any(group.is_binding for group in groups)):
+        found = replace(found, can_pin=False)
     pinned = (_planned(gang, each, found) for each in assignments)
     return Admission(admission.queue, tuple(pinned))
 
@@ -126,7 +131,8 @@ def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
-    for pods in (roles := pod_infos(gang, anywhere)):
+    roles, _ = device_claims.modelled(cache.cluster.nodes, pod_infos(gang, anywhere))
+    for pods in roles:
         if (reason := diagnose_nodes(cache.cluster.nodes, pods)).code is WaitCode.NO_NODE:
             return reason
     return no_domain(cache, gang, flavors, roles)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from muster.core.model.resources import Resources, total
 from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, candidates
 from muster.core.placement.constraint_search import ConstraintSearch, open_to
+from muster.core.placement.device_claims import all_get_devices, modelled
 from muster.core.placement.greedy import place_in_order
 from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, group_alike, plus, room_for
 from muster.core.placement.search_budget import SearchBudget
@@ -26,12 +27,16 @@ def pack(
 def has_room_for(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
     """Whether these pods fit on the very nodes that they name."""
     needed: dict[str, Resources] = {}
+    if has_devices := any(map(index.devices.concerns, pods)):
+        pods = modelled(index, pods)[0]
     for pod in pods:
         node = index.by_name[pod.node].node if pod.node in index.by_name else None
         if not (node and node.usable and pod.accepts(node)):
             return False
         needed[pod.node] = plus(needed.get(pod.node, Resources()), pod.per_pod * pod.count)
     if not all(room_for(index.by_name[node].free, need) for node, need in needed.items()):
+        return False
+    if has_devices and not all_get_devices(index, pods):
         return False
     if not (index.pods_with_anti_affinity or any(pod.constraints.depends_on_pods for pod in pods)):
         return True
@@ -79,7 +84,7 @@ def _pack(index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> NodeAss
 
 def _difficulty(role: PodInfo) -> tuple[bool, bool, int, int, int]:
     """Roles with pod affinity go last. Before them, those that select nodes, then the largest."""
-    rules, requests = role.constraints, role.requests
+    rules, requests = role.constraints, role.per_pod
     selects = bool(role.node_labels) or any(term.requirements for term in rules.node_terms)
     return not rules.affinity, selects, devices_in(requests), requests["cpu"], requests["memory"]
 

@@ -64,7 +64,7 @@ def _tightest_first(
 ) -> Iterator[Candidate]:
     feasible, barred, scores = index.feasible(role), choice.barred, choice.scores
     matching, tiers = feasible.matching, tiers_of(feasible, role) if choice.prefers else NO_TIERS
-    wanted = sorted(name for name in role.requests if "/" in name)
+    wanted = sorted(name for name in role.per_pod if "/" in name)
 
     def tightness(free: Resources) -> tuple[list[int], int, int, int]:
         wasted = sum(

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Selector
+from muster.core.model.devices import DeviceAllocation, DeviceClasses, DeviceSlice
 from muster.core.model.gang import Gang, Role
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
@@ -71,9 +72,34 @@ class ClusterState:
 
     def set_node(self, name: str, node: Node | None) -> None:
         if self.nodes.set_node(name, node):
+            self._altered([name])
+
+    def set_slice(self, name: str, devices: DeviceSlice | None) -> None:
+        self.nodes.devices.pools.set_slice(name, devices)
+
+    def set_device_classes(self, classes: DeviceClasses) -> None:
+        if self.nodes.devices.set_classes(classes):
             self.freed.anywhere = True
-            self.freed.altered[name] = None
-            self._recheck_node(name)
+            for pod in self._all_assumed():
+                self.nodes.devices.track(pod)
+            self._altered(self.nodes.refresh_devices())
+
+    def set_allocation(self, claim: str, new: DeviceAllocation | None) -> None:
+        """Note that a ResourceClaim, given as `namespace/name`, is or is no longer allocated."""
+        devices = self.nodes.devices
+        if (old := devices.allocations.by_claim.get(claim)) == new:
+            return
+        nodes = devices.set_allocation(claim, new)
+        self._altered(self.nodes.refresh_devices())
+        for uid in sorted({uid for each in filter(None, (old, new)) for uid in each.pods}):
+            pod = self._pods.get(uid)
+            if pod and self._with_devices(uid, pod) is not pod:
+                self.set_pod(uid, pod)
+        self.nodes.recount_devices(nodes)
+        self.freed.nodes |= nodes
+        for node in sorted(nodes):
+            if self.nodes.overfull(node):
+                self._recheck_node(node)
 
     def set_resource_quota(self, namespace: str, name: str, quota: NamespaceQuota | None) -> None:
         uncreated = (pod for assigned in self._assigned.values() for pod in assigned.uncreated)
@@ -91,6 +117,7 @@ class ClusterState:
         """Add or update a live pod, bound or not. None removes a pod that has ended."""
         if pod and pod.foreign and pod.job in self._assigned:
             pod = replace(pod, foreign=False)
+        pod = pod and self._with_devices(uid, pod)
         old = self._pods.pop(uid, None)
         if old:
             self._count(old, -1)
@@ -111,6 +138,8 @@ class ClusterState:
             self._tightened.add(pod.namespace)
         if pod and pod.node:
             self._filled[pod.node] = None
+            # Until now its devices were counted for its assumed pod as well.
+            self.freed.nodes |= self.nodes.devices.nodes_with(pod.devices)
         if old and old.node:
             self.freed.nodes.add(old.node)
             if pod is None and old.job in self._assigned:
@@ -122,6 +151,8 @@ class ClusterState:
 
     def sync(self) -> None:
         """Bring the assumed pods up to date with the real ones, in one pass for all changes."""
+        self.nodes.devices.sync()
+        self._altered(self.nodes.refresh_devices())
         stale, filled, self._stale, self._filled = self._stale, self._filled, {}, {}
         for assigned in filter(None, map(self._assigned.get, stale)):
             self._reassume(assigned)
@@ -131,6 +162,11 @@ class ClusterState:
         if self._tightened:
             self._recheck_namespaces(self._tightened)
             self._tightened = set()
+
+    def start_cycle(self, now: float) -> None:
+        self.nodes.devices.start_cycle(now, self._all_assumed())
+        self.nodes.refresh_devices()
+        self.nodes.search_budgets.clear()
 
     def assume(self, gang: Gang, admission: Admission) -> None:
         assigned = self._assigned_to(gang)
@@ -174,6 +210,8 @@ class ClusterState:
             if freed.pods_changed and (rules.affinity or rules.spread):
                 return True
             if role.constraints.claims or role.priority.value > lowest:
+                return True
+            if freed.nodes & index.devices.contended.keys():
                 return True
             return fits(role.requests) or bool(rules.anti_affinity or rules.spread)
 
@@ -307,7 +345,31 @@ class ClusterState:
         assigned = self._assigned.get(gang.job)
         return assigned if assigned and assigned.gang.uid == gang.uid else None
 
+    def _all_assumed(self) -> Iterator[PodInfo]:
+        return (pod for each in self._assigned.values() for pod in each.assumed)
+
+    def _with_devices(self, uid: str, pod: PodInfo) -> PodInfo:
+        """A bound pod counts like an assumed one until all its claims are seen to be allocated."""
+        devices = self.nodes.devices
+        if not (pod.node and (devices.nodes or devices.allocations.by_claim or pod.devices)):
+            return pod
+        found, assigned = devices.allocations.of_pod(uid), self._assigned.get(pod.job)
+        roles = assigned.gang.roles if assigned else ()
+        claims = next((role.constraints.devices for role in roles if role.name == pod.role), ())
+        awaited = claims if len(found) < len(claims) else ()
+        held = frozenset(device for each in found for device in each.devices)
+        if (held, awaited) == (pod.devices, pod.constraints.devices):
+            return pod
+        return replace(pod, devices=held, constraints=replace(pod.constraints, devices=awaited))
+
+    def _altered(self, nodes: Iterable[str]) -> None:
+        for name in nodes:
+            self.freed.anywhere = True
+            self.freed.altered[name] = None
+            self._recheck_node(name)
+
     def _count(self, pod: PodInfo, sign: int) -> None:
+        self.nodes.devices.allocations.bind(pod.devices, sign)
         self.nodes.charge(pod, sign)
         self.quotas.count(pod, sign)
 

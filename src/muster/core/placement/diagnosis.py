@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.model.constraints import NODE_NAME, Spread
-from muster.core.model.resources import PODS, describe, format_quantity
+from muster.core.model.resources import CLAIMS, PODS, describe, format_quantity
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.candidates import rooms_for
+from muster.core.placement.devices.diagnosis import why_no_node
 from muster.core.placement.feasible_nodes import FeasibleNodes
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 from muster.core.placement.pod_affinity import spread_over
@@ -64,6 +65,9 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
     for name, amount in each.items():
         if amount > (largest := max(size[name] for size in feasible.sizes)):
             need, has = describe(name, amount), format_quantity(name, largest)
+            if name.startswith(CLAIMS):
+                names = [each for each, node in feasible.matching.items() if node.usable]
+                return no_node(why_no_node(index.devices, role.constraints.devices, names, need))
             return no_node(f"it needs {need} on one node, and the largest has {has}")
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
     need = f"{pods} of {size}" if size else pods

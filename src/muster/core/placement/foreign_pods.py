@@ -7,7 +7,6 @@ place, so no second gang can count on it.
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from muster.core import reasons
@@ -73,7 +72,7 @@ def has_room_displacing(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
     rooms = {node: displaceable(ours, index.pods_on(node)) for node, ours in by_node.items()}
     if not any(rooms.values()):
         return False
-    with _freeing(index, {node: room for node, room in rooms.items() if room}):
+    with index.adjusted({node: room for node, room in rooms.items() if room}):
         fits = has_room_for(index, pods)
     return fits and not _harmed(index, pods)
 
@@ -137,7 +136,7 @@ def _offers(index: NodeIndex, role: PodInfo) -> Iterator[_Offer]:
     if not (nodes := index.with_pods_below(role.priority)):
         return
     matching = index.feasible(role).matching
-    shape = (role.namespace, role.priority, role.requests, role.count)
+    shape = (role.namespace, role.priority, role.per_pod, role.count)
     for name in nodes:
         if name in matching and matching[name].usable and not index.is_closed(name):
             node_info = index.by_name[name]
@@ -173,7 +172,7 @@ def _pack_with_fewest(
         rooms: dict[str, Resources] = {}
         for each in options[:count]:
             rooms[each.node] = each.room.at_least(rooms.get(each.node, {}))
-        with _freeing(index, rooms):
+        with index.adjusted(rooms):
             if not isinstance(placed := pack(), PodInfo):
                 assignments[count] = placed
         return count in assignments
@@ -210,14 +209,3 @@ def _by_node(pods: Sequence[PodInfo]) -> dict[str, list[PodInfo]]:
     for pod in pods:
         by_node.setdefault(pod.node, []).append(pod)
     return by_node
-
-
-@contextmanager
-def _freeing(index: NodeIndex, rooms: dict[str, Resources]) -> Iterator[None]:
-    for node, room in rooms.items():
-        index.adjust(node, room)
-    try:
-        yield
-    finally:
-        for node, room in rooms.items():
-            index.adjust(node, room * -1)

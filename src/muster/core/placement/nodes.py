@@ -23,8 +23,11 @@ from muster.core.model.constraints import (
     Toleration,
     untolerated_taint,
 )
+from muster.core.model.device_selector import DeviceId
+from muster.core.model.devices import resource_for
 from muster.core.model.gang import Gang, PodPriority, QuotaUsage, Role
-from muster.core.model.resources import ONE, PODS, Resources
+from muster.core.model.resources import CLAIMS, ONE, PODS, Resources
+from muster.core.placement.devices.index import DeviceIndex
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
 from muster.core.placement.search_budget import SearchBudget
 
@@ -37,6 +40,11 @@ _T = TypeVar("_T")
 @lru_cache(maxsize=4096)
 def requests_of(requests: Resources, pods: int) -> Resources:
     return (requests + {PODS: ONE}) * pods
+
+
+@lru_cache(maxsize=4096)
+def _with_one(requests: Resources, resource: str) -> Resources:
+    return requests + {resource: ONE}
 
 
 @lru_cache(maxsize=2**14)
@@ -77,6 +85,7 @@ class PodInfo(Struct, frozen=True, eq=False):
     foreign: bool = False  # it belongs to no admitted job
     of_node: bool = False  # it is a DaemonSet's pod, or a static pod
     terminating: bool = False
+    devices: frozenset[DeviceId] = frozenset()  # those that are allocated to a bound pod
 
     @classmethod
     def for_role(
@@ -108,8 +117,13 @@ class PodInfo(Struct, frozen=True, eq=False):
         terms = tuple(term & selector for term in self.constraints.node_terms)
         return replace(self, constraints=replace(self.constraints, node_terms=terms))
 
+    def without_claims(self) -> "PodInfo":
+        return replace(self, constraints=replace(self.constraints, devices=()))
+
     @property
     def per_pod(self) -> Resources:
+        if claims := self.constraints.devices:
+            return _with_one(requests_of(self.requests, 1), resource_for(claims))
         return requests_of(self.requests, 1)
 
     @property
@@ -161,6 +175,7 @@ class NodeIndex:
     def __init__(self) -> None:
         self.by_name: dict[str, NodeInfo] = {}
         self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the buckets of usable nodes
+        self.devices = DeviceIndex()
         self.pods_with_anti_affinity: dict[PodInfo, None] = {}
         self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
         self.affinity_in_use = False  # some gang has pod affinity or spread: a new pod may help it
@@ -177,11 +192,13 @@ class NodeIndex:
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
         node_info = self.by_name.setdefault(name, NodeInfo(name))
+        node = self.devices.set_node(name, node)
+        self._correct(name)
         if changed := node_info.node != node:
             self._unindex(node_info)
             before = node_info.node.allocatable if node_info.node else Resources()
             after = node.allocatable if node else Resources()
-            node_info.node, node_info.free = node, node_info.free + after + before * -1
+            node_info.node, node_info.free = node, _tidy(node_info.free + after + before * -1)
             self._index(node_info)
             node_info.memo.clear()
             for feasible in self._feasible.values():
@@ -192,6 +209,8 @@ class NodeIndex:
     def charge(self, pod: PodInfo, sign: int = 1) -> None:
         if not pod.node:
             return
+        if (has_devices := self.devices.concerns(pod)) and sign > 0:
+            self.track(pod)
         if (node_info := self.by_name.get(pod.node)) is None:
             node_info = self.by_name[pod.node] = NodeInfo(pod.node)
         self.adjust(node_info.name, requests_of(pod.requests, -sign * pod.count))
@@ -203,18 +222,59 @@ class NodeIndex:
         if sign < 0:
             del node_info.pods[pod]
             self.pods_with_anti_affinity.pop(pod, None)
+        else:
+            node_info.pods[pod] = None
+            for term in pod.constraints.anti_affinity:
+                self.pods_with_anti_affinity[pod] = None
+                self.anti_affinity_keys.update(each.key for each in term.selector.requirements)
+        if has_devices:
+            self.devices.allocations.charge(pod.devices, sign)
+            self.recount_devices({pod.node, *self.devices.nodes_with(pod.devices)})
+        if sign < 0:
             self._prune(node_info)
-            return
-        node_info.pods[pod] = None
-        for term in pod.constraints.anti_affinity:
-            self.pods_with_anti_affinity[pod] = None
-            self.anti_affinity_keys.update(each.key for each in term.selector.requirements)
+
+    def track(self, pod: PodInfo) -> bool:
+        """Give the nodes room for such pods' devices. False if muster cannot count their claims."""
+        is_modelled = self.devices.track(pod)
+        self.refresh_devices()
+        return is_modelled
+
+    def free_beside(self, pod: PodInfo) -> Resources:
+        """What its node would have left. With devices, that takes more than a subtraction."""
+        self.charge(pod)
+        free = self.by_name[pod.node].free
+        self.charge(pod, -1)
+        return free
+
+    def refresh_devices(self) -> list[str]:
+        """Take in what has changed in the devices that nodes have. Returns those nodes."""
+        stale, self.devices.stale = sorted(self.devices.stale), set()
+        if len(stale) > REMEMBERED_FILTERS:  # few of the filters will be needed again
+            self._feasible.clear()
+        for name in stale:
+            self.set_node(name, self.devices.listed.get(name))
+        return stale
+
+    def recount_devices(self, nodes: Iterable[str]) -> None:
+        for name in sorted(nodes):
+            self._correct(name)
 
     def adjust(self, node: str, room: Resources) -> None:
         node_info = self.by_name[node]
         self._unindex(node_info)
         node_info.free = plus(node_info.free, room)
         self._index(node_info)
+
+    @contextmanager
+    def adjusted(self, rooms: Mapping[str, Resources]) -> Iterator[None]:
+        """Within this block, these nodes have so much more room."""
+        for node, room in rooms.items():
+            self.adjust(node, room)
+        try:
+            yield
+        finally:
+            for node, room in rooms.items():
+                self.adjust(node, room * -1)
 
     @contextmanager
     def closing(self, is_closed: Callable[[str], bool]) -> Iterator[None]:
@@ -226,8 +286,11 @@ class NodeIndex:
             self.is_closed = before
 
     def free(self, resource: str) -> int:
-        """On all usable nodes together."""
-        return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.by_free.items())
+        """Of a quota resource, on all usable nodes together."""
+        names = self.devices.track_quota(resource)
+        self.refresh_devices()
+        rooms = self.by_free.items()
+        return sum(max(room[name], 0) * len(nodes) for room, nodes in rooms for name in names)
 
     def share(self, node: str, amounts: Resources) -> float:
         """The largest fraction of any of the node's resources that these amounts take."""
@@ -268,6 +331,11 @@ class NodeIndex:
                 feasible.update(name, node_info.node)
         return feasible
 
+    def _correct(self, name: str) -> None:
+        if change := self.devices.correct(name, self.pods_on(name)):
+            self.adjust(name, change)
+            self.by_name[name].memo.clear()
+
     def _count_foreign(self, pod: PodInfo, sign: int) -> None:
         nodes = self.foreign.setdefault(pod.priority.value, Counter())
         _add(nodes, pod.node, sign)
@@ -288,6 +356,11 @@ class NodeIndex:
     def _prune(self, node_info: NodeInfo) -> None:
         if node_info.node is None and not node_info.pods:
             del self.by_name[node_info.name]
+
+
+def _tidy(free: Resources) -> Resources:
+    """Claims come and go with the jobs, so their names must not pile up."""
+    return Resources({name: n for name, n in free.items() if n or not name.startswith(CLAIMS)})
 
 
 def _add(counter: Counter[_T], key: _T, change: int) -> None:

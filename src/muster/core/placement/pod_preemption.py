@@ -7,15 +7,21 @@ if every pod that kube-scheduler would choose there is one that may be displaced
 
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from muster.core.model.resources import Resources, total
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 
 
 def may_displace(preemptor: PodInfo, pod: PodInfo) -> bool:
-    """A DaemonSet's pod or a static pod could run nowhere else, so it is never displaced."""
+    """A DaemonSet's pod or a static pod could run nowhere else, so it is never displaced.
+
+    Nor is a pod that has devices: kube-scheduler does not preempt for those.
+    """
     ours = preemptor.priority
     rank = ours.value if pod.namespace == preemptor.namespace else ours.granted
-    return ours.preempts and pod.foreign and not pod.of_node and pod.priority.value < rank
+    stays = pod.of_node or pod.devices
+    return ours.preempts and pod.foreign and not stays and pod.priority.value < rank
 
 
 def has_budget(index: NodeIndex, pod: PodInfo) -> bool:
@@ -71,6 +77,12 @@ def could_bind(index: NodeIndex, assumed: PodInfo) -> bool:
     node_info = index.by_name[assumed.node]
     if not (node_info.node and node_info.node.usable and assumed.accepts(node_info.node)):
         return False
+    if index.devices.concerns(assumed):
+        if not index.devices.could_allocate(assumed.node, assumed):
+            return False
+        backed = index.devices.resources_on(assumed.node)
+        rest = Resources({name: n for name, n in assumed.requests.items() if name not in backed})
+        assumed = replace(assumed.without_claims(), requests=rest)
     if all(node_info.free[name] >= 0 for name in assumed.per_pod):
         return True
     free = node_info.free + room_of(pod for pod in node_info.pods if pod.assumed)

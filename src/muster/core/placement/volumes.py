@@ -43,7 +43,7 @@ def pack_in_one_domain(
         return pack(roles)
     failures = []
     for domain in _domains(index, sharing)[:MOST_DOMAINS]:
-        placed = pack([_within(r, domain) if r.constraints.same_domain else r for r in roles])
+        placed = pack([within(r, domain) if r.constraints.same_domain else r for r in roles])
         if not isinstance(placed, PodInfo):
             return placed
         failures.append(placed)
@@ -73,7 +73,7 @@ def _domains(index: NodeIndex, sharing: Sequence[PodInfo]) -> list[_Domain]:
     return sorted(rooms[0][1], key=rank)
 
 
-def _within(role: PodInfo, domain: _Domain) -> PodInfo:
+def within(role: PodInfo, domain: _Domain) -> PodInfo:
     selector = Selector(
         tuple(
             Requirement(key, Operator.DOES_NOT_EXIST)

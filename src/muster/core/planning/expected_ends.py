@@ -74,6 +74,7 @@ def _that_make_room(
         constrained
         or displaces
         or index.pods_with_anti_affinity
+        or index.devices.tracked
         or gang.namespace in cluster.quotas
     ):
         yield from ends

@@ -14,13 +14,15 @@ from msgspec.structs import replace
 from muster import defaults
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Eviction
+from muster.core.model.gang import Gang
 from muster.core.nomination.node_assigner import assign_nodes
 from muster.core.nomination.nomination import Nomination
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.
 PREEMPTION_TIMEOUT = defaults.MAX_TERMINATION_GRACE_PERIOD + 60.0
-QUOTA_SYNC_DELAY = 5.0  # seconds after the victims are gone, for a ResourceQuota to catch up
+# Seconds after the victims are gone, for a ResourceQuota to catch up or claims to be released.
+QUOTA_SYNC_DELAY = 5.0
 
 
 class PendingPreemption(Struct, frozen=True):
@@ -86,7 +88,7 @@ class Assumed:
         for uid, preemption in list(self.preemptions.items()):
             admitted = self._cache.workloads[uid]
             if not self.pending_victims():
-                delay = QUOTA_SYNC_DELAY * (admitted.gang.namespace in self._cache.cluster.quotas)
+                delay = QUOTA_SYNC_DELAY * self._is_freed_late(admitted.gang)
                 preemption = replace(preemption, expires_at=min(preemption.expires_at, now + delay))
                 self.preemptions[uid] = preemption
             if admission := self._room_for(admitted, preemption):
@@ -123,6 +125,11 @@ class Assumed:
         self._cache.add(replace(admitted, state=AdmissionState.ADMITTED, admitted_at=now))
         self.admissions.add(admitted.gang.uid)
         self.changed[admitted.gang.uid] = None
+
+    def _is_freed_late(self, gang: Gang) -> bool:
+        cluster = self._cache.cluster
+        has_devices = any(map(cluster.nodes.devices.concerns, cluster.assumed(gang)))
+        return has_devices or gang.namespace in cluster.quotas
 
     def _still_leaving(self, preemption: PendingPreemption) -> list[AdmittedWorkload]:
         victims = (self._cache.workloads.get(uid) for uid in sorted(preemption.victims))

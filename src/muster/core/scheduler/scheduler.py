@@ -195,7 +195,7 @@ class Scheduler:
         """
         cluster = self.cache.cluster
         cluster.sync()
-        cluster.nodes.search_budgets.clear()
+        cluster.start_cycle(now)
         self.cache.advance(now)
         if now >= self.cache.past_usage.due_at():
             self.cache.sample_usage()

@@ -67,9 +67,13 @@ class Draft:
             return ours
         by_path, apart = {n.path: n for n in ours}, exclude_each_other(self.index, role, leader)
         taken, each = leader.per_pod * -1, role.per_pod
+        has_devices = self.index.devices.concerns(leader)
         for host in self._nodes(group, leader, within):
             node = by_path.setdefault(host.path, Room(host.path, 0, 0, 0, host.tier, host.devices))
-            free = plus(self.index.by_name[host.path[-1]].free, taken)
+            if has_devices:
+                free = self.index.free_beside(leader.on(host.path[-1], 1))
+            else:
+                free = plus(self.index.by_name[host.path[-1]].free, taken)
             node.beside_leader = 0 if apart else min(room_for(free, each), node.pods)
         return [by_path[path] for path in sorted(by_path)]
 

@@ -1,0 +1,1 @@
+"""Counting the devices of Dynamic Resource Allocation as room on the nodes."""
