@@ -31,6 +31,9 @@ class DeviceCases:
         self._rng = rng = random.Random(seed)
         self._gpus, self._big, self.nics = (f"{each}.{name}" for each in ("gpu", "big", "nic"))
         self._extended = f"{self._gpus}/gpu"
+        # If a taint or a constraint rules a partition out, kube-scheduler forgets to give back its
+        # counters until it is done with that pod. So partitions come with neither.
+        self._has_partitions = self._chance(0.35)
         self.nodes = [
             manifests.node(
                 f"{name}-n{n}",
@@ -68,7 +71,7 @@ class DeviceCases:
     def _gpu(self, model, fields=None):
         rng = self._rng
         fields = dict(fields or {}, capacity={"memory": {"value": rng.choice(["24Gi", "80Gi"])}})
-        if self._chance(0.08):
+        if self._chance(0.08) and "consumesCounters" not in fields:
             fields["taints"] = [{"key": "hot", "effect": rng.choice(["NoSchedule", "NoExecute"])}]
         version = {"version": rng.choice(["1.2.3", "1.10.0"])}
         optional = {"ecc": self._chance(0.7)} if self._chance(0.7) else {}
@@ -77,7 +80,7 @@ class DeviceCases:
     def _local(self, node):
         rng = self._rng
         models = rng.choice([["big"], ["small"], ["big", "small"]])
-        if self._chance(0.25):
+        if self._has_partitions and self._chance(0.7):
             spec = partitioned(8, *(rng.choice([1, 1, 2, 4]) for _ in range(8)))
             parts = ({"consumesCounters": each["consumesCounters"]} for each in spec["devices"])
             spec["devices"] = [self._gpu(rng.choice(models), each) for each in parts]
@@ -110,5 +113,5 @@ class DeviceCases:
     def _template(self):
         requests = [self._request() for _ in range(self._rng.choice([1, 1, 1, 2]))]
         # kube-scheduler takes a constraint that `All` cannot meet for an error, and says nothing.
-        is_bound = self._chance(0.2) and "All" not in str(requests)
+        is_bound = self._chance(0.3) and "All" not in str(requests) and not self._has_partitions
         return claim_template("own", *requests, same=f"{self._gpus}/bus" * is_bound)

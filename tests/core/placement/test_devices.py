@@ -4,12 +4,14 @@ import pytest
 
 from muster.core.model.admission import Pin
 from muster.core.model.constraints import NODE_NAME, Selector
-from muster.core.model.queues import Preemption, PreemptionPolicy
+from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, Timing
 from muster.core.model.resources import CLAIMS
+from muster.core.model.topology import Topology
 from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.devices import index, selection
 from tests.core.harness import queue
 from tests.core.placement.device_cluster import DeviceCluster
+from tests.core.placement.racks import required
 from tests.support.claims import (
     GPUS,
     claim_template,
@@ -205,6 +207,31 @@ def test_an_extended_resource_comes_from_the_class_where_the_node_does_not_list_
     muster.finish("ones").submit("two", muster.role(requests={name: 1}, count=2))
     assert muster.nodes_of("two") == {"n0": 1, "n1": 1}
     assert muster.submit("claimed", muster.role(gpus(1))).nodes_of("claimed") == {"n1": 1}
+
+
+def test_devices_count_in_the_room_of_a_domain():
+    parts = [queue("q", {"any": {"cpu": 99}}), Flavor("any", topology=Topology("t", ("rack",)))]
+    muster = with_gpus(4, 1, 4, 4, parts=parts)
+    for n, rack in enumerate("aabb"):
+        muster.node(f"n{n}", 0, {"rack": rack})
+    together = required("rack", group="all")
+    leader = muster.role(gpus(1), name="leader", topology=together)
+    muster.submit("job", leader, muster.role(gpus(2), count=3, topology=together))
+    assert muster.nodes_of("job").keys() == {"n2", "n3"}
+    muster.submit("next", muster.role(gpus(2), count=3, topology=required("rack")))
+    assert "3 pods in one rack; the best rack, a, has room for 2" in muster.reason("next").text
+
+
+def test_a_reservation_keeps_devices_from_a_long_job_and_not_from_a_short_one():
+    muster = with_gpus(4, parts=[queue("q", {"any": {"cpu": 99}}, timing=Timing(reserve_after=0))])
+    muster.submit("running", muster.role(gpus(2)), run_time=100)
+    muster.allocate("running", "n0", 0, 1, pod="running").start("running", "n0")
+    muster.now = 10
+    muster.submit("whole", muster.role(gpus(4)))
+    muster.submit("long", muster.role(gpus(1)), run_time=1000)
+    assert muster.submit("short", muster.role(gpus(1)), run_time=5).running == {"running", "short"}
+    muster.finish("short").end_pod("running").finish("running")
+    assert muster.deallocate("running").running == {"whole"}
 
 
 def test_claims_that_cost_too_much_are_left_to_kube_scheduler(monkeypatch):
