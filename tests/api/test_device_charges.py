@@ -106,6 +106,17 @@ def test_a_pod_has_the_claim_that_was_made_for_it_whatever_its_template_says():
     assert claims.of_existing(msgspec.convert({"spec": claiming("a")}, Pod), set()).problem
 
 
+def test_a_shared_claim_that_is_being_deleted_counts_for_the_pods_that_have_it():
+    going = resource_claim("all")
+    going["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+    claims, spec = claims_of(going), claiming(shared=["all"])
+
+    bound = claims.of_existing(msgspec.convert({"spec": spec | {"nodeName": "n"}}, Pod), set())
+
+    assert (len(bound.claims), bound.problem) == (1, None)
+    assert "is being deleted" in charged(claims, spec).invalid_reason.text
+
+
 def scheduled(*infos, gpus=8, **policies):
     harness = SchedulerHarness(queue("q", gpus, **policies), quota_only=True)
     for info in infos:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import admission
 from tests.support.claims import (
     GPUS,
     claim_template,
@@ -13,9 +14,11 @@ from tests.support.claims import (
     resource_claim,
     resource_slice,
 )
+from tests.support.jobsets import jobset, replicated
 from tests.support.kubectl import dig, message
 from tests.support.manifests import group, job, manifest, queue, template
 from tests.support.pods import pod
+from tests.support.training import pytorch_job
 from tests.support.volcano import on, replaced, task, vcjob
 from tests.support.waiting import until
 
@@ -113,18 +116,55 @@ async def test_a_charge_outlasts_its_template_and_mapping_and_follows_larger_cla
     await until(only_those_of_live_pods)
 
 
-@pytest.mark.parametrize(
-    "limited",
-    [f"{GPUS}.deviceclass.resource.k8s.io/devices", "count/resourceclaims.resource.k8s.io"],
-)
-async def test_a_gang_waits_whole_for_a_resource_quota_on_claims(
-    muster, kubectl, kubelets, limited
-):
-    await kubectl.create(manifest("v1", "ResourceQuota", "claims", spec={"hard": {limited: 3}}))
+async def test_a_gang_waits_whole_for_a_resource_quota_on_claims(muster, kubectl, kubelets):
+    limited = [
+        f"{GPUS}.deviceclass.resource.k8s.io/devices",
+        "count/resourceclaims.resource.k8s.io",
+    ]
+    hard = dict.fromkeys(limited, 3)
+    await kubectl.create(manifest("v1", "ResourceQuota", "claims", spec={"hard": hard}))
     await kubectl.until("ResourceQuota", "claims", lambda found: dig(found, "status.used"))
-    await kubectl.create(*gpu_queue(8), claim_template("one"))
-    await kubectl.create(*(job(name, pods=2, pod=claiming("one")) for name in ("a", "b")))
-    assert limited in await kubectl.waits("b", "ResourceQuota")
+    await kubectl.create(
+        *gpu_queue(8), claim_template("one"), job("a", pods=2, pod=claiming("one"))
+    )
+    await kubelets.running("a", 2)
+    await kubectl.create(job("b", pods=2, pod=claiming("one")))
+    reason = await kubectl.waits("b", "ResourceQuota")
+    assert all(name in reason for name in limited)
     await kubelets.finish("a", 2)
     await kubelets.running("b", 2)
     assert not dig(await kubectl.workload("b"), "status.schedulingStats")
+
+
+async def test_the_pods_of_each_kind_keep_their_claims_and_pay_for_a_webhooks(
+    muster, kubectl, kubelets, tmp_path
+):
+    def add_a_claim(_):
+        (added,) = claiming("added")["resourceClaims"]
+        return [{"op": "add", "path": "/spec/resourceClaims/-", "value": added}]
+
+    def pods(**spec):
+        own = template(**claiming("one"), **spec)
+        own["spec"]["containers"][0]["resources"]["claims"] = [{"name": "one"}]
+        return own
+
+    own = {"job-name": "served"}
+    served = pods(restartPolicy="Always") | {"metadata": {"labels": own}}
+    replicas = {"selector": {"matchLabels": own}, "template": served}
+    await kubectl.create(*gpu_queue(6), claim_template("one"), claim_template("added"))
+    async with admission.mutating(kubectl, tmp_path, "devices", "pods", add_a_claim):
+        await kubectl.create(pytorch_job("torch", {"Worker": 1}, template=pods()))
+        await kubectl.create(jobset("set", replicated(template=pods())))
+        await kubectl.create(manifest("apps/v1", "Deployment", "served", spec=replicas))
+        await kubectl.usage("team", {"any/cpu": "3", "any/gpus": "6"})
+        await kubectl.create(job("late", pod=claiming("one")))
+        assert "needs 2 gpus" in await kubectl.waits("late")
+
+        def running():
+            found = [p for p in kubelets.pods.values() if p["status"]["phase"] == "Running"]
+            return found if len(found) == 3 else None
+
+        for each in await until(running):
+            assert dig(each, "spec.containers.0.resources.claims") == [{"name": "one"}]
+        assert not kubelets.seen["late"]
+        await kubectl.clear("Deployment", "ReplicaSet")

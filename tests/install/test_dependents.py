@@ -89,7 +89,9 @@ async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl,
 
 
 async def kueues_settings_are_carried_over(client, target, abandon):
-    text = json.dumps(CONFIGURATION | {"fairSharing": SHARING, "webhook": {"port": 9443}})
+    mappings = [{"name": "gpus", "deviceClassNames": ["gpu.example.com"]}]
+    shared = {"fairSharing": SHARING, "resources": {"deviceClassMappings": mappings}}
+    text = json.dumps(CONFIGURATION | shared | {"webhook": {"port": 9443}})
     kueue = incumbents.deployment("kueue", "kueue:v1")
     kueue["spec"]["template"]["spec"]["volumes"] = [{"name": "a", "configMap": {"name": "kueue"}}]
     for body in (kueue, manifest("v1", "ConfigMap", "kueue", data={"config.yaml": text})):
@@ -99,7 +101,7 @@ async def kueues_settings_are_carried_over(client, target, abandon):
     await install(target, "ours:1", None, "0s", **options)
 
     stored = await client.get(CONFIG_MAPS, Key("muster-system", "muster"), Json)
-    assert json.loads(stored["data"]["config.yaml"]) == CONFIGURATION | {"fairSharing": SHARING}
+    assert json.loads(stored["data"]["config.yaml"]) == CONFIGURATION | shared
 
 
 async def the_old_chart_cannot_delete_the_crds(client):

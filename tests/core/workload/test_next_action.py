@@ -155,6 +155,14 @@ CASES = {
         seen(ADMITTED, replace(IN_STEPS, creating_since=1), PodSummary(last_gone=NOW)),
         actions.Wait(NOW + 90),
     ),
+    "has lost a template before it started": (
+        seen(replace(ADMITTED, missing_claim="no template"), RUNNING),
+        actions.Evict(Eviction(EvictionReason.REFUSED, detail="no template")),
+    ),
+    "has lost a template, and runs": (
+        seen(replace(READY, missing_claim="no template"), HEALTHY, 4),
+        actions.Wait(),
+    ),
     "slow to start": (
         seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
         evict(EvictionReason.NOT_READY),

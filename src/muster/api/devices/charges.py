@@ -76,11 +76,13 @@ def with_charges(
 
     roles = tuple(map(charged, gang.roles))
     before = ((role.device_charge, held[role.name].devices) for role in roles if role.name in held)
-    problems = (pod.problem for each in pods.values() for pod in each if not info.admission)
+    every = [pod for each in pods.values() for pod in each]
+    problems = (pod.problem for pod in every if not info.admission)
     return replace(
         info,
         gang=replace(gang, roles=roles),
         invalid_reason=info.invalid_reason or next(filter(None, problems), None),
+        missing_claim=next((pod.missing.text for pod in every if pod.missing), ""),
         claims_grew=any(
             old and (new.each, new.shared) != (old.each, old.shared) for new, old in before
         ),

@@ -39,7 +39,13 @@ class Claim(Struct, frozen=True):
 
 class PodClaims(Struct, frozen=True):
     claims: tuple[Claim, ...] = ()
-    problem: WaitReason | None = None  # why no such pod can be scheduled yet
+    missing: WaitReason | None = None  # an object that somebody has to create
+    unmade: str = ""  # a template from which Kubernetes has yet to make this pod's claim
+
+    @property
+    def problem(self) -> WaitReason | None:
+        """Why no such pod can be scheduled yet."""
+        return self.missing or (reasons.unmade_claim(self.unmade) if self.unmade else None)
 
 
 class Claims:
@@ -74,22 +80,26 @@ class Claims:
 
     def of_pod(self, namespace: str, spec: PodSpec, read: set[Key]) -> PodClaims:
         """For a pod that is yet to be created. What the answer depends on is added to `read`."""
-        return self._joined(self._named(namespace, each, read) for each in spec.resource_claims)
+        return self._joined([self._named(namespace, each, read) for each in spec.resource_claims])
 
     def of_existing(self, pod: Pod, read: set[Key]) -> PodClaims:
-        """Its claims are what they are, whatever has become of their templates."""
+        """Its claims are what they are, whatever has become of their templates.
+
+        Once it is bound, it also keeps a shared claim that is being deleted.
+        """
         namespace = pod.metadata.namespace
         made = {each.name: each.resource_claim_name for each in pod.status.resource_claim_statuses}
-
-        def find(entry: PodClaim) -> Iterator[Claim | WaitReason]:
+        found, unmade = list[Claim | WaitReason](), ""
+        for entry in pod.spec.resource_claims:
+            shared = entry.resource_claim_name
             if claim := self._claims.get((namespace, made.get(entry.name, ""))):
-                yield Claim(claim.spec, "", claim.status.allocation)
-                return
-            yield self._named(namespace, entry, read)
-            if entry.resource_claim_template_name:
-                yield reasons.unmade_claim(entry.resource_claim_template_name)
-
-        return self._joined(found for each in pod.spec.resource_claims for found in find(each))
+                found.append(Claim(claim.spec, "", claim.status.allocation))
+            elif pod.spec.node_name and (claim := self._claims.get((namespace, shared))):
+                found.append(Claim(claim.spec, shared, claim.status.allocation))
+            else:
+                found.append(self._named(namespace, entry, read))
+                unmade = unmade or entry.resource_claim_template_name
+        return self._joined(found, unmade)
 
     def _named(self, namespace: str, entry: PodClaim, read: set[Key]) -> Claim | WaitReason:
         if name := entry.resource_claim_template_name:
@@ -105,8 +115,7 @@ class Claims:
         problem = "is being deleted; create it again once it is gone" if claim else _MISSING
         return reasons.device_object(ResourceClaim.KIND, name, problem)
 
-    def _joined(self, found: Iterable[Claim | WaitReason]) -> PodClaims:
-        found = list(found)
+    def _joined(self, found: list[Claim | WaitReason], unmade: str = "") -> PodClaims:
         claims = tuple(each for each in found if isinstance(each, Claim))
         problems = [each for each in found if isinstance(each, WaitReason)]
         unallocated = (each for each in claims if not each.allocation)
@@ -114,7 +123,7 @@ class Claims:
             if name not in self.classes:
                 problem = "does not exist; install its driver, or correct its name in the claim"
                 problems.append(reasons.device_object(DeviceClass.KIND, name, problem))
-        return PodClaims(claims, next(iter(problems), None))
+        return PodClaims(claims, next(iter(problems), None), unmade)
 
 
 def key_of(stored: Object) -> Key:

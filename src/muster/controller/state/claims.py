@@ -134,7 +134,8 @@ class ClaimSync:
             info = self._infos.get(workload.metadata.uid)
             if info is None or info.finished:
                 continue
-            if not (info.admission and self._is_covered(found, role_of(pod), info)):
+            is_awaited = info.admission is None or info.missing_claim != ""
+            if is_awaited or found.missing or not self._is_covered(found, role_of(pod), info):
                 self._on_change(workload.metadata.uid)
 
 

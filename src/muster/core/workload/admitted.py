@@ -122,6 +122,7 @@ def _deadlines(
     never_whole = info.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
     charged, last_progress = admission.counts(info.gang), pods.newest
     incomplete = pods.total < sum(charged.values())
+    yield from _for_missing_claim(observed, info, job) if never_whole else ()
     if job.due:  # its other pods come late on purpose, and a restart deletes all for a moment
         incomplete = pods.gated == pods.total < pods_to_begin(info, job, pods, charged)
         last_progress = max(pods.newest, pods.last_gone)
@@ -138,6 +139,15 @@ def _deadlines(
     if has_no_pods and (refusal := observed.create_refusal):
         eviction = Eviction(EvictionReason.REFUSED, detail=refusal.text)
         yield info.readiness_since + REFUSED_AFTER, eviction
+
+
+def _for_missing_claim(
+    observed: Observed, info: WorkloadInfo, job: JobInfo
+) -> Iterator[tuple[float, Eviction]]:
+    pods = observed.pods
+    if info.missing_claim and (pods.gated == pods.total or not job.irreplaceable):
+        eviction = Eviction(EvictionReason.REFUSED, detail=info.missing_claim)
+        yield max(info.admitted_at, pods.newest) + REFUSED_AFTER, eviction
 
 
 def _eviction(

@@ -61,6 +61,7 @@ class WorkloadInfo(Struct, frozen=True):
     readiness: Readiness = Readiness.STARTING
     readiness_since: float = 0.0
     awaits_replacements: bool = False
+    missing_claim: str = ""  # why one of its pods cannot have its claims, if so
     claims_grew: bool = False  # its pods claim more devices than its admission is for
     evicted: EvictionReason | None = None  # since it was last admitted
     evicted_at: float = 0.0
