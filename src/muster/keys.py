@@ -277,6 +277,16 @@ REAL_PODS = _define(
     "What its job's real pods were like, if that is not what a dry run shows. It counts until the"
     " Workload's spec changes.",
 )
+QUOTA_RESERVATION = _define(
+    "quota-reservation",
+    "a ProvisioningRequest or a PodTemplate",
+    "The Workload that it was made for, and which of that Workload's reservations of quota.",
+)
+REQUEST_DIGEST = _define(
+    "request-digest",
+    "a ProvisioningRequest or a PodTemplate",
+    "A digest of the class, the config's parameters and the counts of pods that it was made from.",
+)
 COMPOSED_OF = _define(
     "composed-of",
     "a Workload",

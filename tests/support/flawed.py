@@ -41,6 +41,7 @@ FLAWED = {
     "levels must be unique": topology("racks", "rack", "rack"),
     "at the lowest level": topology("racks", "kubernetes.io/hostname", "rack"),
     "spec is missing": manifest(f"{KUEUE}/v1beta2", "Topology", "racks"),
+    "provisioningClassName is required": kueue("ProvisioningRequestConfig", "a", parameters={}),
     "minCount is above": workload("a", podSets=[{"template": template(), "minCount": 2}]),
     "'main' twice": workload("a", podSets=[{"template": template()}] * 2),
     "deserved is above": volcano_queue("a", deserved={"cpu": "2"}, capability={"cpu": "1500m"}),

@@ -61,6 +61,7 @@
         "cohorts.kueue.x-k8s.io",
         "workloadpriorityclasses.kueue.x-k8s.io",
         "admissionchecks.kueue.x-k8s.io",
+        "provisioningrequestconfigs.kueue.x-k8s.io",
         "topologies.kueue.x-k8s.io",
         "workloads.kueue.x-k8s.io"
       ],

@@ -1490,6 +1490,58 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-controller-provisioning
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - autoscaling.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - provisioningrequests
+      operations:
+      - CREATE
+      - DELETE
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - podtemplates
+      operations:
+      - CREATE
+      - DELETE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: oldObject != null || request.namespace != 'kube-system'
+    message: muster runs nothing in kube-system; submit the job in another namespace
+    reason: Forbidden
+  - expression: '(object == null || object.metadata.?ownerReferences.orValue([]).exists(r, r.kind == ''Workload'')) && [oldObject == null ? object : oldObject].all(o, o.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue())'
+    message: muster asks for nodes only for Workloads
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-provisioning
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-provisioning
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-controller-leases
   labels:
     app.kubernetes.io/name: muster

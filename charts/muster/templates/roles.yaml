@@ -25,6 +25,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - provisioningrequestconfigs
   - topologies
   - workloads
   verbs:
@@ -126,6 +127,14 @@ rules:
   resources:
   - rayjobs
   - rayclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
   verbs:
   - get
   - list
@@ -476,6 +485,21 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
+  verbs:
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - podtemplates
+  verbs:
+  - get
+  - create
+  - delete
+- apiGroups:
   - scheduling.x-k8s.io
   resources:
   - podgroups/status
@@ -706,6 +730,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - provisioningrequestconfigs
   - topologies
   - workloads
   verbs:
@@ -1291,6 +1316,14 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - scheduling.x-k8s.io
   resources:
   - podgroups
@@ -1469,6 +1502,7 @@ rules:
   - cohorts
   - workloadpriorityclasses
   - admissionchecks
+  - provisioningrequestconfigs
   - topologies
   verbs:
   - get

@@ -21,6 +21,7 @@ _UNAVAILABLE = "Nodes that would do, but for their state"
 OVER_LIMIT = "and would be even with no other pod"
 FOREIGN_PODS = "pods that belong to no queued job hold that room"
 _CHANGE = "Change what it asks for, or the cluster's nodes"
+_NO_NEW_NODES = "It gets no new nodes for now"
 _IF_SCALED = "If an autoscaler would add nodes, run `muster check`"
 _YEAR_3000 = 32503680000
 LONGEST_MESSAGE = 500  # of an admission check
@@ -155,7 +156,7 @@ def no_new_nodes(reason: WaitReason, obstacle: str) -> WaitReason:
     """On a cluster that has an autoscaler, a reason with why that is of no help."""
     text = reason.text.partition(f". {_CHANGE}")[0]
     code = WaitCode.NO_NODE if reason.code.is_permanent else reason.code
-    return WaitReason(code, f"{text}. It gets no new nodes for now: {obstacle}")
+    return WaitReason(code, f"{text}. {_NO_NEW_NODES}: {obstacle}")
 
 
 def no_node_ever(text: str) -> WaitReason:
@@ -265,6 +266,14 @@ def checks(waiting: Iterable[tuple[Check, Answer]], until: float) -> WaitReason:
 
     text = f"waiting for the admission check {'; and for '.join(named(*w) for w in waiting)}"
     return WaitReason(WaitCode.CHECK, f"{text.rstrip('.')}. It {_keeps_quota(until)}")
+
+
+def provisioned_nodes(reason: WaitReason) -> WaitReason:
+    """Nobody has to change anything, so the remedies are left out."""
+    if reason.code not in (WaitCode.NODES, WaitCode.NO_NODE):
+        return reason
+    text = reason.text.partition(f". {_CHANGE}")[0].partition(f". {_NO_NEW_NODES}")[0]
+    return WaitReason(WaitCode.NODES, f"waiting for the nodes of its ProvisioningRequest; {text}")
 
 
 def past_checks(reason: WaitReason, until: float) -> WaitReason:

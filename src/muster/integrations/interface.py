@@ -142,6 +142,9 @@ class GenericJob(Object):
             metas += (pod_set.template.metadata for pod_set in self.pod_sets())
         found = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
         found -= {*kueue.TOPOLOGY_ANNOTATIONS} - self.misplaced_topology(metas)
+        found -= {
+            k for k in self.metadata.annotations if k.startswith(kueue.PROVISIONING_PARAMETER)
+        }
         ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
             ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue

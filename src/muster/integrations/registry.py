@@ -22,6 +22,7 @@ _PACKAGES = [
     "muster.integrations.ray",
     "muster.integrations.clearml",
     "muster.integrations.uploads",
+    "muster.integrations.provisioning",
     "muster.integrations.scheduler_groups",
     "muster.integrations.pods",
     "muster.integrations.deployment",

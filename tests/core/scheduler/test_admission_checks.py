@@ -4,8 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.model.admission import Admission, EvictionReason
-from muster.core.model.checks import Answer, Answers, Check, CheckState, PodUpdate
+from muster.core.model.checks import CONSUMES, Answer, Answers, Check, CheckState, PodUpdate
 from muster.core.model.gang import PodControl
+from muster.core.model.node_pools import NodePool
 from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, StopPolicy, Timing
 from muster.core.model.resources import ONE
 from muster.core.model.wait_reason import WaitCode
@@ -179,3 +180,12 @@ def test_an_edit_is_checked_anew():
     edited = replace(JOB, drift=Drift.SHAPE)
     action = decide(holder(CheckState.READY), job=edited, assumed_admission=Admission("q", ()))
     assert action.eviction.reason is EvictionReason.CHANGED
+
+
+@pytest.mark.parametrize("has_pool", [False, True])
+def test_a_gang_whose_nodes_were_requested_neither_preempts_nor_asks_again(has_pool):
+    cluster = Checked(8, quota=16, preemption=BY_PRIORITY).submit("low", 8).approve("low")
+    cluster.set_pools(*[NodePool("ca", "gpus")] * has_pool)
+    cluster.submit("high", 8, priority=1).approve("high", annotations={CONSUMES: "request"})
+    assert (cluster.running, cluster.holding) == ({"low"}, {"high"})
+    assert cluster.node("new", 8).schedule().nodes_of("high") == {"new": 1}

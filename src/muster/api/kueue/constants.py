@@ -21,6 +21,7 @@ COMPLETIONS_FOLLOW = f"{GROUP}/job-completions-equal-parallelism"
 ELASTIC = f"{GROUP}/elastic-job"
 GATED_BY = f"{GROUP}/admission-gated-by"
 PREBUILT = f"{GROUP}/prebuilt-workload-name"
+PROVISIONING_PARAMETER = f"provreq.{GROUP}/"  # a prefix of annotations
 
 # On a pod template.
 REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"

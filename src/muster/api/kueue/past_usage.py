@@ -42,8 +42,10 @@ def render(
         name: f"{n:.{DIGITS}f}".rstrip("0").rstrip(".") for name, n in account.consumed.items()
     }
     usage = kueue.ConsumedResources({**consumed}, moment(account.sampled_at))
-    rendered = scale and kueue.UsageScale(dict(scale.weights), scale.dominant, scale.entry_penalty)
-    return kueue.LocalQueueShare(0, usage), rendered
+    share = kueue.LocalQueueShare(0, usage)
+    if scale is None:
+        return share, None
+    return share, kueue.UsageScale(dict(scale.weights), scale.dominant, scale.entry_penalty)
 
 
 def _read_account(local: kueue.LocalQueue) -> Account | None:

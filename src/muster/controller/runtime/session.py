@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from muster.api.k8s.meta import Object
+from muster.api.kueue.provisioning_config import ProvisioningRequestConfig
 from muster.api.schema.ignored_fields import warning
 from muster.controller.jobs.controller import JobController
 from muster.controller.jobs.corrections import Corrections
@@ -78,6 +79,7 @@ class LeaderSession:
             informers.flavors,
             informers.topologies,
             informers.workloads,
+            informers.of(ProvisioningRequestConfig),
         ]
         for informer in (*checked, informers.hyper_nodes, informers.admission_checks):
             informer.listen(self._warn_of_ignored)

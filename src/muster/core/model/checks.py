@@ -8,6 +8,9 @@ from msgspec import Struct
 from muster import defaults
 from muster.core.model.constraints import Labels, Toleration
 
+# On a pod. The cluster autoscaler adds no node for it, since its ProvisioningRequest does that.
+CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request"
+
 
 class Check(Struct, frozen=True):
     """One of a queue's admission checks."""
@@ -40,6 +43,11 @@ class PodUpdate(Struct, frozen=True):
     annotations: Labels = {}
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
+
+    @property
+    def brings_nodes(self) -> bool:
+        """Whether an autoscaler has promised room for these pods. It may not exist yet."""
+        return CONSUMES in self.annotations
 
 
 class Answers(Struct, frozen=True):

@@ -68,6 +68,8 @@ def suitable(pools: Iterable[NodePool], role: Role, assignment: Assignment) -> l
 def _of_role(
     cache: Cache, gang: Gang, kind: PodKind, role: Role, assignment: Assignment
 ) -> Obstacle | None:
+    if assignment.update and assignment.update.brings_nodes:
+        return Obstacle("the autoscaler has been asked for them already")
     if any(cache.config.flavors[name].autoscaled is False for name in kind.flavors):
         return Obstacle("its nodes are marked as not autoscaled")
     if not (pools := suitable(cache.scale_ups.pools, role, assignment)):

@@ -90,7 +90,14 @@ class Search:
         return found
 
     def _may_preempt(self) -> bool:
-        """A gang that can grow later preempts only for its minimum."""
+        """A gang that can grow later preempts only for its minimum.
+
+        One whose nodes are on their way would stop others in vain.
+        """
+        if self._gang.holds_quota:
+            updates = self._cache.workloads[self._gang.uid].admission.updates
+            if any(each.brings_nodes for each in updates.values()):
+                return False
         roles, whole = self._sized.roles, self._gang.roles
         return self._gang.preempts and not (
             self._gang.resizable

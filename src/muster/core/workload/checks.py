@@ -81,6 +81,8 @@ def wait(
         eviction = Eviction(EvictionReason.CHECK_TIMEOUT, detail=reasons.said_by([answer]))
         return reasons.checks(waiting, until), until, eviction
     until, reason = _nodes_due_at(checks, info, timeouts), info.invalid_reason or observed.reason
+    if reason and any(update.brings_nodes for update in info.checks.updates.values()):
+        reason = reasons.provisioned_nodes(reason)
     eviction = Eviction(EvictionReason.NO_ROOM, detail=reason.text if reason else "")
     return reason and reasons.past_checks(reason, until), until, eviction
 

@@ -5,6 +5,7 @@ become any service account, or have every request in the cluster sent to a webho
 """
 
 from muster import keys
+from muster.api.autoscalers.provisioning_request import PodTemplate, ProvisioningRequest
 from muster.api.installation import names as installation
 from muster.api.installation.policies import on, policy
 from muster.api.k8s import pod
@@ -12,6 +13,7 @@ from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
+from muster.api.kueue.workload import Workload
 from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
@@ -66,6 +68,12 @@ def manifests(namespace: str) -> list[Json]:
             on([volcano.Job], "CREATE"),
             applies,
             not_in_system | _volcano_jobs(),
+        ),
+        *policy(
+            "muster-controller-provisioning",
+            on([ProvisioningRequest, PodTemplate], "CREATE", "DELETE"),
+            applies,
+            not_in_system | _provisioning(),
         ),
         *policy("muster-controller-leases", on([rbac.LEASES], "CREATE"), applies, _leases()),
         *policy("muster-controller-webhook", on([rbac.WEBHOOKS], "UPDATE"), applies, _webhook()),
@@ -155,6 +163,14 @@ def _volcano_jobs() -> dict[str, str]:
     owners = "object.metadata.?ownerReferences.orValue([])"
     rule = f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})"
     return {rule: "muster makes only the Volcano Jobs of CronJobs and JobFlows"}
+
+
+def _provisioning() -> dict[str, str]:
+    """One that was orphaned has no owner, and must still be deleted."""
+    owners = "object.metadata.?ownerReferences.orValue([])"
+    is_owned = f"object == null || {owners}.exists(r, r.kind == '{Workload.KIND}')"
+    is_marked = f"[oldObject == null ? object : oldObject].all(o, {has_label(kueue.MANAGED, 'o')})"
+    return {f"({is_owned}) && {is_marked}": "muster asks for nodes only for Workloads"}
 
 
 def _leases() -> dict[str, str]:

@@ -4,6 +4,7 @@ from muster.api.installation.rules import allow
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queues
 from muster.api.kueue.admission_checks import AdmissionCheck
+from muster.api.kueue.provisioning_config import ProvisioningRequestConfig
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
@@ -18,6 +19,7 @@ _KINDS = (
     Cohort,
     queues.WorkloadPriorityClass,
     AdmissionCheck,
+    ProvisioningRequestConfig,
     Topology,
     Workload,
 )

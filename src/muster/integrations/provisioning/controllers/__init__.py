@@ -1,0 +1,1 @@
+"""The check's reconcilers. Unlike the rest of this integration, they do I/O."""
