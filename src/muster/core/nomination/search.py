@@ -12,6 +12,7 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Resources, total
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination.demand import largest_demand
 from muster.core.nomination.fit import Fit, FitMode, Need, fit_of
 from muster.core.nomination.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
 from muster.core.nomination.node_assigner import Unschedulable, assign_nodes, no_node
@@ -156,7 +157,8 @@ class Search:
         if not (others_leave or may_find_victims(self._cache, preemptor)):
             return None
         self.blockers = replace(self.blockers, sought_victims=True)
-        victims = self._victims(preemptor)
+        demand = largest_demand(self._cache, self._sized, flavors.admission)
+        victims = self._victims(replace(preemptor, demand=demand))
         workloads = [victim.workload for victim in victims]
         # A pending preemption is never taken back. Its preemptor is preempted once it is admitted.
         if not victims or any(each.state is AdmissionState.AWAITING_VICTIMS for each in workloads):

@@ -40,7 +40,12 @@ def take_classic(simulation: Simulation) -> bool:
     def order(candidate: _Candidate) -> tuple[object, ...]:
         admitted = candidate.workload
         must_stop = admitted.state is AdmissionState.ADMITTED
-        return must_stop, candidate.ground, simulation.order(admitted)
+        return (
+            simulation.can_wait(admitted),
+            must_stop,
+            candidate.ground,
+            simulation.order(admitted),
+        )
 
     candidates = sorted(_candidates(simulation), key=order)
     for borrowing in _passes(simulation, {candidate.ground for candidate in candidates}):

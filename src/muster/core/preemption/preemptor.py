@@ -2,20 +2,26 @@
 
 Victims are taken one by one, in the policy's order, until the preemptor fits. Then each one that
 turns out to be unnecessary is put back. If the preemptor cannot be made to fit, nobody is taken.
+If its pods are to share a domain, the gangs that are in the way in one domain are taken first.
 """
 
 import math
 from collections.abc import Container, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.queues import PreemptionPolicy
 from muster.core.preemption.across_trees import less_entitled, take_across_trees
 from muster.core.preemption.classic import could_reclaim, take_classic
+from muster.core.preemption.domain_room import Demand, DomainRoom
+from muster.core.preemption.domains import Harm, Proposal, propose
 from muster.core.preemption.fair_sharing import could_take_by_share, take_by_share
 from muster.core.preemption.simulation import Preemptor, Simulation, Victim, may_outrank
+
+MOST_DOMAINS = 8  # whose victims are put to the policy, for one preemptor
 
 
 class Result(NamedTuple):
@@ -45,13 +51,79 @@ def choose_victims(
     with cache.without(gone.values(), on_nodes=preemptor.has_room is not None):
         if not may_find_victims(cache, preemptor) or preemptor.is_met():
             return Result([])
-        if not any(less_entitled(cache, preemptor)):
-            return _in_tree(cache, preemptor, gone)
-        simulation = Simulation(cache, preemptor, gone, largest_first=False)
-        try:
-            return _in_any_tree(simulation, gone)
-        finally:
-            simulation.restart()
+        if preemptor.demand:
+            return _for_demand(cache, preemptor, preemptor.demand, gone)
+        return _anywhere(cache, preemptor, gone)
+
+
+def _anywhere(cache: Cache, preemptor: Preemptor, gone: Container[str]) -> Result:
+    if not any(less_entitled(cache, preemptor)):
+        return _in_tree(cache, preemptor, gone)
+    simulation = Simulation(cache, preemptor, gone, largest_first=False)
+    try:
+        return _in_any_tree(simulation, gone)
+    finally:
+        simulation.restart()
+
+
+def _for_demand(cache: Cache, preemptor: Preemptor, demand: Demand, gone: Container[str]) -> Result:
+    """Free the domain that costs the least. A domain that is only preferred must cost no more.
+
+    If the policy refuses the best domains, victims are taken anywhere. Those that are not put back
+    are then in the first domain that came free.
+    """
+    widest = replace(preemptor, for_nodes=True, contested=frozenset(preemptor.usage))
+    simulation = Simulation(cache, widest, gone, largest_first=False)
+    own = simulation.candidates(preemptor.quota)
+    queues = (leaf for leaf in preemptor.quota.root.leaves if leaf is not preemptor.quota)
+    others = [
+        *simulation.in_order(filter(simulation.may_take, less_entitled(cache, preemptor))),
+        *simulation.in_order(chain.from_iterable(map(simulation.candidates, queues))),
+    ]
+    everyone = sorted([*others, *own], key=lambda each: each.state is AdmissionState.ADMITTED)
+    if not (proposals := propose(simulation, demand, everyone)) and demand.group.is_binding:
+        return Result([], simulation.min_run_time_ends)
+    victims = _in_best_domain(simulation, demand, proposals, gone)
+    if not victims and own and others:  # other queues give way only as far as they borrow
+        victims = _in_best_domain(simulation, demand, propose(simulation, demand, own), gone)
+    if not (victims and demand.group.is_binding):
+        result = _anywhere(cache, preemptor, gone)
+        if not victims or (result.victims and _harm(result.victims) < _harm(victims)):
+            return result
+    return Result(victims, simulation.min_run_time_ends)
+
+
+def _in_best_domain(
+    simulation: Simulation, demand: Demand, proposals: list[Proposal], gone: Container[str]
+) -> list[Victim]:
+    """A domain can cost more than was proposed: for quota, or for the pods' other constraints."""
+
+    def harm(victims: list[Victim]) -> Harm:
+        return Harm.total(Harm.of(simulation, victim.workload) for victim in victims)
+
+    best: list[Victim] = []
+    for proposal in proposals[:MOST_DOMAINS]:
+        if best and harm(best)[:2] <= proposal.harm[:2]:
+            break
+        confined = _confined(simulation, demand, proposal)
+        victims = _anywhere(simulation.cache, confined, gone).victims
+        if victims and (not best or harm(victims) < harm(best)):
+            best = victims
+    return best
+
+
+def _confined(simulation: Simulation, demand: Demand, proposal: Proposal) -> Preemptor:
+    """The preemptor with one domain to go to. It takes victims elsewhere only if it lacks quota."""
+    cache, preemptor = simulation.cache, simulation.preemptor
+    room, can_place = DomainRoom(cache.cluster.nodes, demand, proposal.nodes), preemptor.has_room
+    with cache.without(proposal.victims, on_nodes=False):
+        lacks_quota = not preemptor.quota.fits(preemptor.usage)
+    return replace(
+        preemptor,
+        has_room=lambda: room.read(proposal.nodes).is_enough and (can_place is None or can_place()),
+        first={each.gang.uid for each in proposal.victims},
+        among=None if lacks_quota else {each.gang.uid for each in proposal.candidates},
+    )
 
 
 def _in_any_tree(simulation: Simulation, gone: Container[str]) -> Result:
@@ -74,7 +146,7 @@ def _in_tree(cache: Cache, preemptor: Preemptor, gone: Container[str]) -> Result
     """
     for_nodes = replace(preemptor, for_nodes=True)
     widest = replace(for_nodes, contested=frozenset(preemptor.usage))
-    searches = [preemptor, for_nodes]
+    searches = [preemptor] if preemptor.for_nodes else [preemptor, for_nodes]
     if widest.contested != preemptor.contested:
         searches.append(widest)
     min_run_time_ends = math.inf

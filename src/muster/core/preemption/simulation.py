@@ -11,6 +11,7 @@ from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import FlavorResource, Usage
+from muster.core.preemption.domain_room import Demand
 
 _SortKey = tuple[int, bool, int, float, float, str]
 
@@ -26,6 +27,10 @@ class Preemptor(Struct, frozen=True):
     # Whether its pods fit on nodes and in ResourceQuotas, as the cache is now.
     has_room: Callable[[], bool] | None = None
     for_nodes: bool = False  # gangs that use none of the contested quota are candidates too
+    demand: Demand | None = None  # its pods that are to share a domain
+    # Once a domain is chosen: the UIDs of the gangs to take first, and of all that may be taken.
+    first: Container[str] = ()
+    among: Container[str] | None = None
 
     def is_met(self) -> bool:
         return self.quota.fits(self.usage) and (self.has_room is None or self.has_room())
@@ -81,9 +86,14 @@ class Simulation:
 
         A gang that opts out of preemption is safe only from its own queue.
         """
-        own = admitted.admission.queue == self.preemptor.queue.name
+        own, among = admitted.admission.queue == self.preemptor.queue.name, self.preemptor.among
         return (
-            (admitted.gang.preemptable or not own or admitted.state is not AdmissionState.ADMITTED)
+            (among is None or admitted.gang.uid in among)
+            and (
+                admitted.gang.preemptable
+                or not own
+                or admitted.state is not AdmissionState.ADMITTED
+            )
             and admitted.gang.stoppable
             and admitted.state is not AdmissionState.STUCK
             and admitted.gang.uid not in self._gone
@@ -118,8 +128,15 @@ class Simulation:
         So a boost protects a gang only at the cost of others in its own namespace.
         """
         ordered = sorted(workloads, key=self.order)
-        if not any(admitted.gang.boost for admitted in ordered):
-            return ordered
+        if any(admitted.gang.boost for admitted in ordered):
+            ordered = self._by_boost(ordered)
+        return sorted(ordered, key=self.can_wait) if self.preemptor.first else ordered
+
+    def can_wait(self, admitted: AdmittedWorkload) -> bool:
+        """False for the gangs that are in the way in the chosen domain, which go before all."""
+        return admitted.gang.uid not in self.preemptor.first
+
+    def _by_boost(self, ordered: list[AdmittedWorkload]) -> list[AdmittedWorkload]:
         peers: dict[object, list[AdmittedWorkload]] = {}
         for each in ordered:
             peers.setdefault((each.gang.namespace, self.order(each)[:3]), []).append(each)
@@ -133,7 +150,7 @@ class Simulation:
             _loss(admitted),
             admitted.admission.queue == self.preemptor.queue.name,
             admitted.gang.priority,
-            -self._size(admitted) if self._largest_first else 0,
+            -self.size(admitted) if self._largest_first else 0,
             -admitted.saved_at,
             admitted.gang.uid,
         )
@@ -199,7 +216,8 @@ class Simulation:
         gang = self.preemptor.gang
         return other.uid in gang.preempted_by and (not entitled or gang.uid in other.preempted_by)
 
-    def _size(self, admitted: AdmittedWorkload) -> float:
+    def size(self, admitted: AdmittedWorkload) -> float:
+        """Its use of the contested quota, as a multiple of the preemptor's."""
         usage = self.preemptor.usage
         return sum(admitted.usage.get(fr, 0) / usage[fr] for fr in sorted(self.preemptor.contested))
 
