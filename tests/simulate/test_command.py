@@ -92,6 +92,7 @@ async def test_a_name_that_the_locale_cannot_spell(muster):
         ((), "give --nodes N"),
         (("--nodes", 1, "--policy", "fifo"), "write one of default, strict-fifo"),
         (("--nodes", 1, "-f", "manifest.yaml"), "line 2: the manifests have no queue 'team'"),
+        (("--nodes", 1, "--fewest-racks"), "add --rack-size N"),
         (("--nodes", 1, "--save", "no/where"), "there is no folder no"),
         (("--nodes", 1, "--faults", "trace.csv"), "trace.csv: JSON is malformed"),
     ],
@@ -104,3 +105,16 @@ async def test_refusals(muster, flags, words):
 async def test_nodes_with_only_part_of_a_gpu_are_refused(muster):
     muster.manifest(node("a", {GPU: "500m"}))
     (await muster("-f", "manifest.yaml")).refused("no node has a whole")
+
+
+async def test_jobs_that_ask_for_the_fewest_racks(muster):
+    """On three racks of two nodes, of which the first hour leaves one node free in each."""
+    nodes = ["0,1h,8", "0,5h,8"] * 3
+    rows = ["submitted,duration,gpus", *nodes, "60,1h,20", "36000,1h,16"]
+    (muster.folder / "trace.csv").write_text("\n".join(rows))
+    flags = ("--nodes", 6, "--rack-size", 2, "--policy", "default")
+    loose = (await replays(muster, *flags))["default"]["multiNode"]
+    assert (loose["waits"]["longest"], loose["inFewestRacks"]) == (HOUR - 60, 0.5)
+    rows = [row.split() for row in (await muster.ok(*flags, "--fewest-racks")).out.splitlines()]
+    assert ["on", "several", "nodes", "2h29m", "/", "4h59m"] in rows
+    assert ["1.50", "/", "100%"] in [row[-3:] for row in rows]

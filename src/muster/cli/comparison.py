@@ -29,6 +29,10 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
     if 1 < len(report.waits_by_queue) <= MOST_QUEUES:
         for queue, waits in report.waits_by_queue.items():
             yield f"  queue {queue}", _waits(waits)
+    if large := report.multi_node:
+        yield "  on several nodes", _waits(large.waits)
+        racks = f"{large.mean_racks:.2f} / {large.in_fewest_racks:.0%}"
+        yield "Their racks: mean / in the fewest", racks
     yield "Utilisation", "-" if report.utilisation is None else f"{report.utilisation:.1%}"
     yield "Last job ends after", span(report.makespan)
     yield "Preemptions", str(report.preemptions)

@@ -30,6 +30,7 @@ from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
 from muster.integrations.volcano.queue import Queue as VolcanoQueue
+from muster.simulate.racks import TOPOLOGY, Racks
 from muster.simulate.trace import Job
 
 SHARED_QUEUE = "default"
@@ -52,6 +53,7 @@ class SimulatedCluster(Struct, frozen=True):
     config: QueueConfig
     nodes: Mapping[str, Node]
     one_queue: bool  # no queues were given, so all jobs share one
+    racks: Racks | None = None
 
     @property
     def gpus(self) -> int:
@@ -60,6 +62,11 @@ class SimulatedCluster(Struct, frozen=True):
     def with_policy(self, policy: Policy) -> "SimulatedCluster":
         queues = {name: policy.of(queue) for name, queue in self.config.queues.items()}
         return replace(self, config=replace(self.config, queues=queues))
+
+    def with_racks(self, racks: Racks) -> "SimulatedCluster":
+        flavors = {name: replace(f, topology=TOPOLOGY) for name, f in self.config.flavors.items()}
+        config = replace(self.config, flavors=flavors)
+        return replace(self, config=config, nodes=racks.label(self.nodes), racks=racks)
 
     def gangs(self, jobs: Iterable[Job], source: str) -> list[Gang]:
         """A job fills as many whole nodes as it can, and has one pod for what is left."""
@@ -70,11 +77,12 @@ class SimulatedCluster(Struct, frozen=True):
             if job.gpus not in shapes:
                 whole, rest = divmod(job.gpus, per_node)
                 sizes = {"whole": (whole, per_node), "rest": (int(rest > 0), rest)}
-                shapes[job.gpus] = tuple(
+                roles = tuple(
                     Role(name, count, Resources({GPU: gpus * ONE}), _TOLERATES_GPU_TAINT)
                     for name, (count, gpus) in sizes.items()
                     if count
                 )
+                shapes[job.gpus] = self.racks.requested(roles) if self.racks else roles
             uid, queue = str(index), self._queue(job, source)
             fields = (shapes[job.gpus], job.priority, job.submitted, index)
             gangs.append(Gang(uid, "", job.name, queue, *fields, job=uid, run_time=job.limit))

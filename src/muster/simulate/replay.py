@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from muster.core.cache.cache import AdmittedWorkload
 from muster.core.estimation.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.estimation.virtual_run import Event, EventKind, VirtualRun
 from muster.core.model.gang import Gang
@@ -16,6 +17,7 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 from muster.simulate.cluster import SimulatedCluster
 from muster.simulate.faults import Outage
+from muster.simulate.racks import RACK
 from muster.simulate.trace import Job
 
 ESTIMATE_ROUNDS = 24  # in one replay, since each is a small replay itself
@@ -36,6 +38,7 @@ class JobResult(Struct):
     lost: float = 0.0  # seconds of work that were lost since a checkpoint
     first_estimate: tuple[float, float] | None = None  # when it was made, and the start it gave
     reason: str = ""  # why it never ended
+    racks: tuple[int, int] | None = None  # of a job on several nodes: those it had, and the fewest
 
 
 class Sample(NamedTuple):
@@ -113,6 +116,7 @@ class Replay:
             self._in_use += result.job.gpus
             result.waited += spent
             result.started = now if result.started is None else result.started
+            result.racks = self._racks_of(event.workload)
             return
         self._in_use -= result.job.gpus
         if event.kind is EventKind.ENDED:
@@ -123,6 +127,13 @@ class Replay:
         result.left, result.lost = result.left - spent + lost, result.lost + lost
         result.preemptions += event.kind is EventKind.PREEMPTED
         result.faults += event.kind is EventKind.LOST_NODE
+
+    def _racks_of(self, admitted: AdmittedWorkload) -> tuple[int, int] | None:
+        racks, nodes = self._cluster.racks, admitted.admission.nodes
+        if racks is None or len(nodes) < 2:
+            return None
+        used = {self._cluster.nodes[name].labels[RACK] for name in nodes}
+        return len(used), racks.fewest(admitted.gang.roles)
 
     def _count_use(self) -> None:
         now = self._run.now

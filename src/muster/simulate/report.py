@@ -33,6 +33,14 @@ class Estimates(Struct, frozen=True, rename="camel"):
     kept: float  # the share that had started by then
 
 
+class MultiNode(Struct, frozen=True, rename="camel"):
+    """The jobs that ended on more than one node, in a cluster with racks."""
+
+    waits: Waits
+    mean_racks: float
+    in_fewest_racks: float  # the share that had no more racks than their nodes need
+
+
 class Point(Struct, frozen=True):
     at: float
     utilisation: float  # since the point before
@@ -53,6 +61,7 @@ class Report(Struct, frozen=True, rename="camel"):
     estimates: Estimates | None
     never_ended: dict[str, int]  # by reason
     timeline: list[Point]
+    multi_node: MultiNode | None
 
 
 def report(name: str, result: Result) -> Report:
@@ -78,6 +87,7 @@ def report(name: str, result: Result) -> Report:
             for a, b in pairwise(result.samples)
             if b.at > a.at
         ],
+        _multi_node(ended),
     )
 
 
@@ -99,6 +109,13 @@ def _waits(jobs: Sequence[JobResult]) -> Waits:
     return Waits(
         len(waits), fmean(waits), _percentile(waits, 0.5), _percentile(waits, 0.95), waits[-1]
     )
+
+
+def _multi_node(jobs: Sequence[JobResult]) -> MultiNode | None:
+    if not (racks := [each.racks for each in jobs if each.racks]):
+        return None
+    waits = _waits([each for each in jobs if each.racks])
+    return MultiNode(waits, fmean(n for n, _ in racks), fmean(n <= fewest for n, fewest in racks))
 
 
 def _estimates(jobs: Sequence[JobResult]) -> Estimates | None:

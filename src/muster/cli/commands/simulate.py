@@ -29,6 +29,7 @@ from muster.simulate.cluster import (
     read_objects,
 )
 from muster.simulate.faults import Outage, read_faults
+from muster.simulate.racks import Racks
 from muster.simulate.replay import Replay
 from muster.simulate.report import Report, report
 from muster.simulate.trace import MOST_BYTES, Job, Limits, read_trace
@@ -41,6 +42,8 @@ class ClusterOptions(NamedTuple):
     what_if: Sequence[str]
     faults: str | None
     config: Path | None
+    rack_size: int | None
+    fewest_racks: bool
 
 
 class _Case(NamedTuple):
@@ -100,6 +103,8 @@ def _cases(
     given = [each for file in options.files for each in _objects(file)]
     if options.nodes and any(isinstance(each, Node) for each in given):
         raise CommandError("both --nodes and the manifests give nodes; drop one")
+    if options.fewest_racks and not options.rack_size:
+        raise CommandError("--fewest-racks needs racks; add --rack-size N")
     faults = options.faults and read_file(options.faults, MOST_BYTES, "give --faults a JSON file")
     cases = []
     for variant in ("", *options.what_if):
@@ -107,6 +112,8 @@ def _cases(
         if options.nodes:
             objects = plain_nodes(options.nodes, options.gpus_per_node, objects) + objects
         cluster = build_cluster(objects, settings.queue_config(), settings.timing())
+        if options.rack_size:
+            cluster = cluster.with_racks(Racks(options.rack_size, options.fewest_racks))
         gangs = cluster.gangs(jobs, source)
         outages = read_faults(*faults, list(cluster.nodes)) if faults else []
         for policy in policies:

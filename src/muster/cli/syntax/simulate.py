@@ -19,6 +19,13 @@ async def simulate(
     gpus_per_node: Annotated[
         int, Option(metavar="G", min=1, max=1024, help="GPUs on each of those nodes.")
     ] = 8,
+    rack_size: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=100_000, help="Put the nodes in racks of N."),
+    ] = None,
+    fewest_racks: Annotated[
+        bool, Option("--fewest-racks", help="Jobs of several nodes wait for the fewest racks.")
+    ] = False,
     files: Annotated[
         list[str] | None,
         Option(
@@ -61,6 +68,6 @@ async def simulate(
     from muster.cli.commands import simulate
 
     cluster = simulate.ClusterOptions(
-        nodes, gpus_per_node, files or [], what_if or [], faults, config
+        nodes, gpus_per_node, files or [], what_if or [], faults, config, rack_size, fewest_racks
     )
     return simulate.simulate(trace, cluster, policy or [], limits, checkpoint_every, save, output)
