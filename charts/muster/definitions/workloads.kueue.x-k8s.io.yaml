@@ -624,6 +624,8 @@ spec:
                     type: boolean
                   reserved:
                     type: boolean
+                  reservedDomains:
+                    type: string
                   admittedAt:
                     type: string
                     format: date-time
@@ -1425,6 +1427,8 @@ spec:
                     type: boolean
                   reserved:
                     type: boolean
+                  reservedDomains:
+                    type: string
                   admittedAt:
                     type: string
                     format: date-time

@@ -130,11 +130,13 @@ def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Ite
         yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
     holders = [each for each in order.waiting if each.status.muster.reserved]
     if view.reserved:
-        yield Finding(Topic.RESERVATION, "room is kept for it as other jobs end")
+        room = _reserved_room(order.waiting[position - 1])
+        yield Finding(Topic.RESERVATION, f"{room} is kept for it as other jobs end")
     elif holders:
         due = seconds(holders[0].status.muster.expected_start)
         expected = f", which is expected to start {moment(due, now)}" if due > now else ""
-        yield Finding(Topic.RESERVATION, f"room is kept for {named(holders[:1])}{expected}")
+        room = _reserved_room(holders[0])
+        yield Finding(Topic.RESERVATION, f"{room} is kept for {named(holders[:1])}{expected}")
     if view.expected_start:
         start = moment(max(seconds(view.expected_start), now + 1), now)
         if view.start_is_lower_bound:
@@ -152,6 +154,11 @@ def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Ite
         text = "unknown: nothing that is in its way has an end that muster knows of"
         yield Finding(Topic.START, text)
     yield from (Finding(Topic.ADVICE, text) for text in _advice(view))
+
+
+def _reserved_room(workload: Workload) -> str:
+    domains = workload.status.muster.reserved_domains
+    return f"room in {domains}" if domains else "room"
 
 
 def _advice(view: JobView) -> Iterator[str]:

@@ -150,6 +150,7 @@ class MusterStatus(Model):
     expected_start: datetime | None = None
     start_is_lower_bound: bool = False  # more jobs may be ahead of it than were counted
     reserved: bool = False  # whether it has a reservation
+    reserved_domains: str = ""  # such as "rack r3"
     admitted_at: datetime | None = None  # to the microsecond; conditions have only seconds
     displaced_by: tuple[str, ...] = ()  # `Gang.preempted_by`
     withdrawals: int = 0

@@ -31,8 +31,11 @@ class StartEstimator:
         """None until the first estimates have been computed."""
         if self._starts is None:
             return None
-        is_reserved = self._scheduler.planner.reservations.of(uid) is not None
-        return replace(self._starts.get(uid, StartEstimate()), reserved=is_reserved)
+        estimate = self._starts.get(uid, StartEstimate())
+        if reservation := self._scheduler.planner.reservations.of(uid):
+            domains = reservation.domains(self._scheduler.cache)
+            return replace(estimate, reserved=True, domains=domains)
+        return estimate
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:

@@ -18,12 +18,16 @@ from muster.core.model.constraints import Selector, untolerated_taint
 from muster.core.model.gang import Gang, Role
 from muster.core.model.node_pools import NodePool
 from muster.core.nomination.node_assigner import assign_nodes
+from muster.core.nomination.required_domains import required_groups
 from muster.core.placement.nodes import PodInfo, room_for
 
 # Gangs of one namespace that wait for new nodes at once. kube-scheduler binds their pods in any
 # order, so a long backlog has to stay in its queue.
 MOST_WAITING = 128
 MOST_OBSTACLES = 3
+NOT_IN_ONE_DOMAIN = (
+    "pending pods cannot ask for nodes in one domain; give its queue a ProvisioningRequest check"
+)
 
 
 class Obstacle(NamedTuple):
@@ -35,6 +39,8 @@ class Obstacle(NamedTuple):
 
 def obstacle(cache: Cache, gang: Gang, admission: Admission) -> Obstacle | None:
     """None if each role could get new nodes, or has room without them."""
+    if required_groups(cache, gang, admission):
+        return Obstacle(NOT_IN_ONE_DOMAIN)
     obstacles = {
         role.name: _of_role(cache, gang, kind, role, assignment)
         for kind, role, assignment in pod_kinds(gang, admission)

@@ -14,6 +14,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination.required_domains import required_groups, stray_nodes
 from muster.core.nomination.topology_assigner import no_domain, topology_groups, without_levels
 from muster.core.placement import device_claims, foreign_pods, volumes
 from muster.core.placement.candidates import NodeScores
@@ -47,9 +48,15 @@ def assign_nodes(
         return Unschedulable(reason)
     if reason := volumes.claim_conflict(cluster.nodes, gang, admission):
         return Unschedulable(reason)
-    to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
-    if lacking := without_levels(cache.config, gang, admission.queue, to_place):
+    if lacking := without_levels(cache.config, gang, admission.queue, assignments):
         return Unschedulable(*lacking)
+    # kube-scheduler knows nothing of a required domain, so those roles are never left to it.
+    required = {role for group in required_groups(cache, gang, admission) for role in group.members}
+    to_place = [
+        each
+        for each in assignments
+        if each.role in required or _needs_nodes(cache.config, admission.queue, each)
+    ]
     roles, is_exact = device_claims.modelled(cluster.nodes, pod_infos(gang, to_place))
     roles = device_claims.sharing_claims(cluster.nodes, roles)
     groups = topology_groups(cache, gang, admission) if roles else []
@@ -60,9 +67,9 @@ def assign_nodes(
         return Unschedulable(foreign_pods.blamed(cluster.nodes, found, reason), found.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
-    if not (is_exact or any(group.is_binding for group in groups)):
+    if not is_exact:
         found = replace(found, can_pin=False)
-    pinned = (_planned(gang, each, found) for each in assignments)
+    pinned = (_planned(gang, each, found, each.role in required) for each in assignments)
     return Admission(admission.queue, tuple(pinned))
 
 
@@ -92,6 +99,7 @@ def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
         not cache.cluster.quotas.shortage(gang.namespace, wanted)
         and not volumes.claim_conflict(cache.cluster.nodes, gang, admission)
         and not (admission.nodes and _guaranteed(cache, gang, admission))
+        and not stray_nodes(cache, gang, admission)
         and foreign_pods.has_room_displacing(cache.cluster.nodes, assigned_pods(gang, admission))
     )
 
@@ -154,9 +162,9 @@ def _kept_pods(cache: Cache, gang: Gang) -> list[PodInfo]:
     return cache.cluster.pods_on_nodes(gang) if is_running else []
 
 
-def _planned(gang: Gang, assignment: Assignment, found: Plan) -> Assignment:
+def _planned(gang: Gang, assignment: Assignment, found: Plan, must_pin: bool) -> Assignment:
     pinned = _pinned(gang, assignment, found.nodes.get(assignment.role, {}))
-    pin = pinned.pin if found.can_pin else Pin.NONE
+    pin = Pin.NAME if must_pin and pinned.nodes else pinned.pin if found.can_pin else Pin.NONE
     ranks, order = found.ranks.get(assignment.role, {}), found.orders.get(assignment.role, ())
     return replace(pinned, pin=pin, ranks=ranks, order=order)
 

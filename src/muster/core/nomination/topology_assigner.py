@@ -18,7 +18,7 @@ from muster.core.placement.topology.groups import Group, groups_of
 
 def topology_groups(cache: Cache, gang: Gang, admission: Admission) -> list[Group]:
     """The roles that are placed by topology, with the nodes that a running gang keeps."""
-    topologies = _topologies(cache.config, gang, admission.queue, admission.assignments)
+    topologies = topologies_of(cache.config, gang, admission.queue, admission.assignments)
     if not topologies:
         return []
     admitted, kept = cache.workloads.get(gang.uid), {}
@@ -59,7 +59,7 @@ def without_levels(
 ) -> tuple[WaitReason, str] | None:
     """The reason and the role, if a role requires a level that is not to be had."""
     binding = {r.name: r.topology for r in gang.roles if r.topology and r.topology.is_binding}
-    topologies = _topologies(config, gang, queue, assignments) if binding else {}
+    topologies = topologies_of(config, gang, queue, assignments) if binding else {}
     for role in (each.role for each in assignments if each.count and each.role in binding):
         if lacks := _lacks(topologies.get(role), binding[role]):
             request = binding[role]
@@ -87,7 +87,7 @@ def no_domain(
     return next((each[0] for each in by_role.values() if all(each)), None)
 
 
-def _topologies(
+def topologies_of(
     config: QueueConfig, gang: Gang, queue: str, assignments: Sequence[Assignment]
 ) -> dict[str, Topology]:
     requests, found = {role.name: role.topology for role in gang.roles}, {}

@@ -73,6 +73,7 @@ class ClusterState:
     def set_node(self, name: str, node: Node | None) -> None:
         if self.nodes.set_node(name, node):
             self._altered([name])
+            self._recheck_domains(name)
 
     def set_slice(self, name: str, devices: DeviceSlice | None) -> None:
         self.nodes.devices.pools.set_slice(name, devices)
@@ -435,6 +436,13 @@ class ClusterState:
         for pod in self.nodes.pods_on(node):
             if pod.assumed:
                 self.needs_recheck[self._assigned[pod.job].gang.uid] = None
+
+    def _recheck_domains(self, node: str) -> None:
+        """The pods that are bound there may be in another domain now than their gang's others."""
+        for pod in self.nodes.pods_on(node):
+            assigned = self._assigned.get(pod.job)
+            if assigned and assigned.assumed and any(r.topology for r in assigned.gang.roles):
+                self.needs_recheck[assigned.gang.uid] = None
 
 
 def by_role(pods: Iterable[PodInfo]) -> NodeCounts:

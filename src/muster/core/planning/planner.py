@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from functools import partial
-from itertools import filterfalse
 
 from muster.core import reasons
 from muster.core.cache.cache import AdmittedWorkload, Cache
@@ -11,6 +10,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.resources import total
 from muster.core.nomination.node_assigner import assigned_pods
 from muster.core.nomination.nomination import Nomination
+from muster.core.nomination.required_domains import stray_nodes
 from muster.core.planning.backfill import Backfill
 from muster.core.planning.earliest_start import earliest, is_still_valid
 from muster.core.planning.reservation import end_of
@@ -96,11 +96,16 @@ class Planner:
                 self.requeue_at(queue, due)
 
     def review_nodes(self, changed: Iterable[str]) -> None:
-        """Replan each reservation on a node that is lost, as it holds others back for nothing."""
-        for node in filterfalse(self._cache.cluster.nodes.is_usable, changed):
-            for reservation in self.reservations.on_node(node):
-                self._stale[reservation.admission.queue] = self._cache.now
-                self._queues.requeue_all(reservation.admission.queue)
+        """Replan each reservation of which a node is lost, or has left its domain.
+
+        Such a reservation holds others back for nothing.
+        """
+        cache = self._cache
+        for each in dict.fromkeys(r for node in changed for r in self.reservations.on_node(node)):
+            is_whole = all(map(cache.cluster.nodes.is_usable, each.admission.nodes))
+            if not is_whole or stray_nodes(cache, each.gang, each.admission):
+                self._stale[each.admission.queue] = cache.now
+                self._queues.requeue_all(each.admission.queue)
 
     def is_up_to_date(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""

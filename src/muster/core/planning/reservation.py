@@ -10,6 +10,7 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.resources import Usage
 from muster.core.nomination import new_nodes
+from muster.core.nomination.demand import domains_in_words
 from muster.core.nomination.node_assigner import is_free
 from muster.core.nomination.nomination import Nomination
 
@@ -54,6 +55,9 @@ class Reservation(Struct, frozen=True, eq=False):
     def precedence(self) -> tuple[int, tuple[object, ...]]:
         """The order among reservations. It is total, so that no two wait for each other."""
         return self.nomination.flavors.borrow_level, self.gang.rank
+
+    def domains(self, cache: Cache) -> str:
+        return domains_in_words(cache, self.gang, self.admission)
 
     def is_free(self, cache: Cache) -> bool:
         if self.admission.awaits_nodes and new_nodes.obstacle(cache, self.gang, self.admission):

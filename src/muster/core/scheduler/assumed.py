@@ -17,6 +17,7 @@ from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Gang
 from muster.core.nomination.node_assigner import assign_nodes
 from muster.core.nomination.nomination import Nomination
+from muster.core.nomination.required_domains import stray_nodes
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.
@@ -150,7 +151,7 @@ class Assumed:
             with cache.without([admitted]):
                 if not cache.tree.queues[admitted.admission.queue].fits(admitted.usage):
                     return None
-        if as_assigned:
+        if as_assigned and not stray_nodes(cache, gang, admitted.admission):
             return admitted.admission
         with cache.without([admitted]):
             placed = assign_nodes(cache, gang, admitted.admission)

@@ -6,9 +6,11 @@ The gang keeps its flavors, and preempts nobody.
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
+from muster.core.nomination.required_domains import stray_nodes
 from muster.core.placement.cluster import NodeCounts, by_role
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.vacancies import has_better_node, tier
@@ -109,11 +111,21 @@ class Resizer:
         return rebuild(self._cache, admitted, pods, steady_size(admitted)) if pods else None
 
     def _unusable(self, admitted: AdmittedWorkload, ruled_out: NodeCounts) -> NodeCounts:
-        found = self._cache.cluster.unschedulable_pods(admitted.gang)
+        found = (
+            ruled_out,
+            self._cache.cluster.unschedulable_pods(admitted.gang),
+            self._strays(admitted),
+        )
         return {
-            role: {**ruled_out.get(role, {}), **found.get(role, {})}
-            for role in (*found, *ruled_out)
+            role: {node: n for each in found for node, n in each.get(role, {}).items()}
+            for role in chain(*found)
         }
+
+    def _strays(self, admitted: AdmittedWorkload) -> NodeCounts:
+        """The assumed pods whose node has left their required domain. A bound pod runs on."""
+        pods = self._cache.cluster.assumed(admitted.gang)
+        nodes = stray_nodes(self._cache, admitted.gang, admitted.admission) if pods else {}
+        return by_role(pod for pod in pods if pod.node in nodes.get(pod.role, ()))
 
     def _repaired(self, admitted: AdmittedWorkload, bad: NodeCounts) -> Admission | None:
         """None if the gang cannot be made whole."""

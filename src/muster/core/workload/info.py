@@ -44,6 +44,7 @@ class StartEstimate(Struct, frozen=True):
     start: float | None = None
     reserved: bool = False
     is_lower_bound: bool = False  # more gangs may be ahead of it than were counted
+    domains: str = ""  # those that are reserved, in words, if it asks for a level
 
 
 class WorkloadInfo(Struct, frozen=True):

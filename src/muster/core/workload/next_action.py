@@ -210,7 +210,7 @@ def _explain(
 
 def _has_moved(new: StartEstimate, stored: StartEstimate, now: float) -> bool:
     """The further off a start is, the more it may move before it is written again."""
-    if (new.reserved, new.is_lower_bound) != (stored.reserved, stored.is_lower_bound):
+    if replace(new, start=stored.start) != stored:
         return True
     if new.start is None or stored.start is None:
         return new != stored

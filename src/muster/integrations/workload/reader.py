@@ -134,7 +134,10 @@ def read_workload(
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
         start_estimate=StartEstimate(
-            seconds(muster.expected_start) or None, muster.reserved, muster.start_is_lower_bound
+            seconds(muster.expected_start) or None,
+            muster.reserved,
+            muster.start_is_lower_bound,
+            muster.reserved_domains,
         ),
         has_finalizer=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
