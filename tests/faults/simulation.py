@@ -27,6 +27,7 @@ from tests.faults.model.stateful_sets import StatefulSetController
 from tests.faults.model.store import Store
 from tests.faults.scenario import cluster_faults, jobs
 from tests.faults.scenario.pod_groups import PodOwner
+from tests.faults.scenario.racks import Racks
 from tests.faults.scenario.scenario import Scenario
 from tests.faults.scenario.scheduler_groups import operate
 from tests.faults.scenario.stateful_sets import serve
@@ -53,6 +54,7 @@ class Odds(NamedTuple):
     programs: dict = jobs.PROGRAMS
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
     webhooks: tuple = (*[None] * 6, *webhook.HABITS)
+    racks: bool = False  # in every seed, and not only in some
 
 
 class Simulation:
@@ -99,6 +101,7 @@ class Simulation:
             controller_config.parse(scenario.settings),
         )
         replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
+        self._add_racks(scenario)
         await scenario.create_objects()
         self._start(scenario.kubelets.run())
         fault_rates = FaultRates(
@@ -130,6 +133,10 @@ class Simulation:
             await self._until_quiet(self._last[0] + AWAIT_REPLACEMENT)
         at_rest(self._checker.snapshot, site.expected())
         self.tally += sum((replica.tally for replica in replicas), scenario.tally)
+
+    def _add_racks(self, scenario):
+        if self._odds.racks or self._seed % 7 == 2:
+            self._start(Racks(scenario, random.Random(f"{self._seed} racks")).relabel())
 
     def _pause(self, controller):
         controller.paused_until = self._loop.time() + self._chance.uniform(0, 5 * TICK)

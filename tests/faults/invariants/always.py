@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 
 from tests.faults.invariants import quota
+from tests.faults.invariants.racks import RackChecker
 from tests.faults.invariants.snapshot import (
     DELETED_BY_HAND,
     JOBS,
@@ -48,12 +49,14 @@ class Checker:
         self._ray_starts = Counter()  # how often each RayCluster has been unsuspended
         self._ray_start_of = {}  # by pod: that count when it was created
         self._ends = Ends()
+        self._racks = RackChecker(self.snapshot)
         self._commanded = set()  # by namespace and name
 
     def see(self, kind, stored, gone=False):
         """Raises `Violation`."""
         old = self.snapshot.take(kind, stored, gone)
         new = None if gone else stored
+        self._racks.see(kind, old, new)
         if kind in JOBS:
             self._ends.note(stored, gone)
         if kind in ("ClusterQueue", "Cohort", "Queue"):

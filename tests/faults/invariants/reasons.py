@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 
-from tests.faults.invariants import quota, sweeps
+from tests.faults.invariants import quota, racks, sweeps
 from tests.faults.invariants.snapshot import (
     amounts,
     charge,
@@ -166,18 +166,23 @@ class WaitingPods:
         return all(quota.allows(self._cluster.specs, usage, (queue, flavor, r)) for r in need)
 
     def _has_nodes(self, flavor, beside):
+        choices = racks.choices(self._cluster.snapshot, self._pods)
+        return any(self._has_nodes_in(each, flavor, beside) for each in choices)
+
+    def _has_nodes_in(self, rack_of_each, flavor, beside):
         """All the pods of a scenario's gang ask for the same, so that the first fit is the best."""
         snapshot = self._cluster.snapshot
         labels = dig(snapshot.get("ResourceFlavor", flavor), "spec.nodeLabels") or {}
         free = [
-            _capacity(node) - requests(*(p for p in beside if _is_on(p, node)))
+            (node, _capacity(node) - requests(*(p for p in beside if _is_on(p, node))))
             for node in snapshot.all("Node")
             if holds(node, "Ready")
             and not dig(node, "spec.unschedulable")
             and labels.items() <= node["metadata"]["labels"].items()
         ]
-        for need in map(requests, self._pods):
-            if (room := next((each for each in free if not need - each), None)) is None:
+        for need, rack in zip(map(requests, self._pods), rack_of_each, strict=True):
+            rooms = (room for node, room in free if racks.is_in(node, rack))
+            if (room := next((each for each in rooms if not need - each), None)) is None:
                 return False
             room.subtract(need)
         return True

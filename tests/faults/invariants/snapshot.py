@@ -27,6 +27,7 @@ class Invariant(Enum):
     MACHINES = "a lost machine is not a failed job"
     ONCE = "once"
     IN_TURN = "arrays keep their limit, and chains their order"
+    ONE_DOMAIN = "pods that require a rack share one"
     NOTHING_IGNORED = "nothing is silently ignored"
     QUIET = "writes cease"
 

@@ -41,6 +41,7 @@ class Scenario:
         self.queues = objects.QUEUES[: self.chance.choice((1, 2, 2, 3)) if size == 1 else None]
         self.cluster_objects = objects.cluster_objects(self.chance, self.queues, size)
         self.jobs = []  # the kubectl, kind and name of each that has been submitted
+        self.on_submit = []  # functions that may edit the manifest of each job
         self.tally = Counter()
         self._sweeps = Sweeps(random.Random(seed)) if sweeps else None
         self._kinds, self._programs, self._last_ticks_at = kinds, programs, 0.0
@@ -70,6 +71,8 @@ class Scenario:
         manifest, ends = jobs.draw(self.chance, kind, name, self.tick, self.queues, self._programs)
         if self._sweeps:
             self._sweeps.tie(kubectl.namespace, manifest)
+        for edit in self.on_submit:
+            edit(manifest)
         created = await self.retry(kubectl.create, manifest)
         if self._sweeps:
             self._sweeps.note(created)
