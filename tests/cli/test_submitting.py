@@ -146,6 +146,15 @@ async def test_a_dry_run_creates_nothing_and_can_be_applied(muster, kubectl):
     assert (await muster.ok("run", "-f", "-", stdin=dry.out)).out.count("sent 1e-3!\n") == 2
 
 
+async def test_a_job_runs_within_a_rack_of_the_local_cluster(muster):
+    ran = await muster.ok("run", "--name=near", "--nodes=2", "--within=Rack", "echo", "ran")
+    assert ran.out.count("ran\n") == 2
+
+    (await muster("run", "--dry-run", "--prefer-within=row", "true")).refused(
+        "no level 'row'; write one of muster/rack, kubernetes.io/hostname"
+    )
+
+
 async def test_a_deleted_job_of_another_kind_runs_again(muster, kubectl):
     manifest = job("first", "echo ran")
     manifest["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = {

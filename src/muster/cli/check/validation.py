@@ -18,12 +18,13 @@ from muster.api.schema import ignored_fields
 from muster.cli.check import devices, labels
 from muster.cli.check.findings import Diagnostic
 from muster.cli.check.references import Sources
+from muster.cli.check.topology import Topologies
 from muster.cli.lookup import suggestion
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
-from muster.core.workload.info import Owner
+from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob, Reference
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.suspended.job import SuspendedJob
@@ -34,6 +35,7 @@ from muster.integrations.volcano.flows.job_template import JobTemplate
 from muster.integrations.volcano.flows.samples import sample_jobs
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import priority
 from muster.integrations.workload.reader import read_workload
@@ -64,6 +66,7 @@ class Context:
         templates = (each for each in objects if isinstance(each, JobTemplate))
         self.templates = {(t.metadata.namespace, t.metadata.name): t for t in templates}
         self.config: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
+        self.topologies = Topologies(objects, self.config, is_whole=defaults is not None)
         self._inactive = QuotaTree(self.config).inactive
 
     def inactive_reason(self, stored: Object) -> InactiveReason | None:
@@ -92,6 +95,7 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if inactive and inactive.code not in _DELIBERATELY_INACTIVE:
         yield Diagnostic("error", inactive.text)
     yield from (Diagnostic("error", text) for text in _errors(stored, context) if text)
+    yield from _of_topology(stored, context)
     job, defaults = stored if isinstance(stored, GenericJob) else None, context.defaults
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Diagnostic("note", advice)
@@ -106,6 +110,13 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
             yield from (each._replace(path=None) for each in diagnose(made, context))
     except BadField as error:
         yield Diagnostic("error", str(error))
+
+
+def _of_topology(stored: Object, context: Context) -> Iterator[Diagnostic]:
+    if isinstance(stored, HyperNode):
+        yield from context.topologies.of_hyper_node(stored)
+    elif isinstance(stored, Workload) or (isinstance(stored, GenericJob) and stored.queue_name()):
+        yield from context.topologies.of_gang(_read(stored, context.defaults).gang)
 
 
 def _not_found(named: Reference, context: Context) -> Diagnostic:
@@ -145,6 +156,11 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
 
 def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
     """Why the job or Workload could never be admitted. Empty if it could."""
+    reason = _read(stored, defaults).invalid_reason
+    return reason.text if reason and reason.code is WaitCode.INVALID else ""
+
+
+def _read(stored: GenericJob | Workload, defaults: PodDefaults | None) -> WorkloadInfo:
     job = stored if isinstance(stored, GenericJob) else None
     if isinstance(stored, Workload):
         workload = stored
@@ -155,8 +171,7 @@ def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None)
     if defaults is None:
         defaults = PodDefaults()
         workload = replace(workload, spec=replace(workload.spec, priority=0))
-    reason = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
-    return reason.text if reason and reason.code is WaitCode.INVALID else ""
+    return read_workload(workload, Owner.JOB, job, defaults, 0)
 
 
 def _assumed_objects(stored: Object) -> Iterator[Object]:

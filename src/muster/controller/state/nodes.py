@@ -17,7 +17,6 @@ from muster.api.kueue import constants as kueue
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, read_or_skip
-from muster.core.placement import feasible_nodes
 from muster.core.placement.cluster import ClusterState
 from muster.core.placement.nodes import PodInfo
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
@@ -89,14 +88,10 @@ class NodeSync:
             return
         self._hyper_nodes, self._tree = specs, HyperNodeTree(self._informers.hyper_nodes.values())
         for node in self._informers.nodes.values():
-            self._cluster.set_node(node.metadata.name, read_or_skip(self._read_node, node))
+            self._cluster.set_node(node.metadata.name, read_or_skip(self._tree.read_node, node))
 
     def _hyper_node_specs(self) -> object:
         return {each.metadata.name: each.spec for each in self._informers.hyper_nodes.values()}
-
-    def _read_node(self, stored: Node) -> feasible_nodes.Node:
-        node, domains = stored.read(), self._tree.labels(stored.metadata)
-        return replace(node, labels={**node.labels, **domains}) if domains else node
 
     def claim_changed(self, pod: Pod) -> None:
         """Its gate may have been waiting for that claim."""
@@ -116,7 +111,7 @@ class NodeSync:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        self._cluster.set_node(name, read_or_skip(self._read_node, new))
+        self._cluster.set_node(name, read_or_skip(self._tree.read_node, new))
         if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
                 self._enqueue_job_of(pod)

@@ -37,10 +37,13 @@ def why_unknown(word: str, topologies: Collection[Topology]) -> str:
     if meant:
         choices = ", ".join(level.strip("()") for level in meant)
         return f"{word!r} could be several levels; write one of {choices}"
+    return no_such_level(word, topologies)
+
+
+def no_such_level(word: str, topologies: Iterable[Topology]) -> str:
     known = dict.fromkeys(_name(t, level) for t in topologies for level in t.levels)
-    if not known:
-        return f"there is no level {word!r}; ask an admin for a Topology or HyperNodes"
-    return f"there is no level {word!r}; write one of {', '.join(known)}"
+    remedy = f"write one of {', '.join(known)}" if known else "ask an admin to set up a topology"
+    return f"there is no level {word.strip('()')!r}; {remedy}"
 
 
 def _name(topology: Topology, level: str) -> str:

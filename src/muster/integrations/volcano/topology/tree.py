@@ -5,9 +5,13 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta
+from muster.api.k8s.node import Node
 from muster.core.model.constraints import Labels
+from muster.core.placement import feasible_nodes
 from muster.integrations.volcano.topology.hyper_node import HyperNode, Member
 from muster.integrations.volcano.topology.members import NodeMembers
 from muster.integrations.volcano.topology.tiers import MOST_TIERS, read_tiers
@@ -38,6 +42,11 @@ class HyperNodeTree:
         for name in sorted(stored, key=self._precedence):
             self._faults[name] += self._add(name, stored[name])
         self._name_a_cycle(stored)
+
+    def read_node(self, stored: Node) -> feasible_nodes.Node:
+        """With a label for each tier. Raises `BadField`."""
+        node, domains = stored.read(), self.labels(stored.metadata)
+        return replace(node, labels={**node.labels, **domains}) if domains else node
 
     def labels(self, node: Meta) -> Labels:
         """At each tier, the highest HyperNode that has the node and is of no higher tier."""
