@@ -3,33 +3,29 @@
 import argparse
 import asyncio
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.kueue_parity import report
+from benchmarks.kueue_parity.arguments import add_kueue, kueue_of
 from benchmarks.kueue_parity.attribution import first_difference
 from benchmarks.kueue_parity.generator import generate
 from benchmarks.kueue_parity.scenario import Scenario, Trace
 from benchmarks.kueue_parity.traces import collect
-from benchmarks.systems import Kueue, Muster, System
+from benchmarks.systems import Muster, System
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.kueue_parity", description=__doc__)
+    add_kueue(parser)
     add = parser.add_argument
-    add("--kueue", type=Path, required=True, metavar="BINARY", help="Kueue 0.19's controller")
-    add("--kueue-crds", type=Path, required=True, metavar="FOLDER", help="its CRDs, as YAML files")
     add("--scenarios", type=int, default=300, metavar="N", help="how many to run (default: 300)")
     add("--seed", type=int, default=0, metavar="S", help="which ones (default: 0)")
     add("--only", type=int, nargs="+", metavar="NUMBER", help="run these, and show them in full")
     add("--traces", type=Path, metavar="FOLDER", help="keep traces here, and reuse those it has")
     arguments = parser.parse_args()
-    if not (arguments.kueue.is_file() and os.access(arguments.kueue, os.X_OK)):
-        parser.error(f"--kueue: {arguments.kueue} is not a program")
-    if not any(arguments.kueue_crds.glob("*workloads.yaml")):
-        parser.error(f"--kueue-crds: {arguments.kueue_crds} does not hold the CRD of Workloads")
+    arguments.kueue = kueue_of(parser, arguments)
     if arguments.scenarios < 1:
         parser.error("--scenarios must be 1 or more")
     return arguments
@@ -47,7 +43,7 @@ def main() -> int:
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     numbers = dict.fromkeys(arguments.only or range(arguments.scenarios))
     scenarios = [generate(arguments.seed, number) for number in numbers]
-    systems = (Kueue(arguments.kueue, arguments.kueue_crds), Muster())
+    systems = (arguments.kueue, Muster())
     kueue, muster = asyncio.run(_collect(systems, scenarios, arguments.traces))
     differences = []
     for scenario in scenarios:

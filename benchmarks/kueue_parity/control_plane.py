@@ -16,7 +16,11 @@ _FAIR = {
 }
 _FLAGS = {
     Component.ETCD: ["--unsafe-no-fsync"],
-    Component.API_SERVER: ["--enable-priority-and-fairness=false"],
+    Component.API_SERVER: [
+        "--enable-priority-and-fairness=false",
+        # No controller runs that would create an account, or take a new node's taint off.
+        "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    ],
 }
 
 

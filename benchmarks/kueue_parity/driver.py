@@ -119,7 +119,7 @@ class _Driver:
     async def _until_queues_are_active(self) -> None:
         deadline = time.monotonic() + TIMEOUT
         for plural in ("clusterqueues", "localqueues"):
-            while not all(map(_is_active, await self._client.list(Resource(GROUP, plural), dict))):
+            while not all(map(is_active, await self._client.list(Resource(GROUP, plural), dict))):
                 self._check(deadline)
                 await asyncio.sleep(1)
 
@@ -176,7 +176,7 @@ def _probe(name: str, cpus: int) -> Json:
     return manifest("Workload", f"{PROBE}-{name}", spec)
 
 
-def _is_active(queue: Json) -> bool:
+def is_active(queue: Json) -> bool:
     conditions = queue.get("status", {}).get("conditions", ())
     return any((each["type"], each["status"]) == ("Active", "True") for each in conditions)
 

@@ -1,0 +1,1 @@
+"""Where Kueue and muster place the same gangs, on the same part-filled clusters."""
