@@ -38,7 +38,7 @@ def _placements(system: System, clusters: Sequence[Cluster], kept: Path | None) 
 def _report(clusters: Sequence[Cluster], kueues: Placements, musters: Placements) -> bool:
     """Returns whether muster did worse with any gang, or broke a rule."""
     verdicts, by_level, has_lost = Counter[tuple[str, str]](), Counter[tuple[str, str]](), False
-    for cluster, gang in ((cluster, gang) for cluster in clusters for gang in cluster.gangs):
+    for cluster, gang in ((each, gang) for each in clusters for gang in each.gangs):
         theirs, ours = kueues[gang.name], musters[gang.name]
         counts = verdict.domains(cluster, theirs), verdict.domains(cluster, ours)
         found, faults = verdict.compare(*counts), list(verdict.faults(cluster, gang, ours))

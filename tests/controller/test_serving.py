@@ -9,6 +9,8 @@ import pytest
 from muster.cli.live import live_jobs
 from tests.controller.test_gates import evictions, gated, uids
 from tests.controller.test_placement import ZONE, claim, is_bound, make_available, volume
+from tests.support import exclusive
+from tests.support.admission import mutating
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import (
     KUEUE,
@@ -20,6 +22,8 @@ from tests.support.manifests import (
     queue,
 )
 from tests.support.serving import (
+    EXCLUSIVE,
+    LWS,
     LWS_CRD,
     LeaderWorkerSets,
     deployment,
@@ -183,3 +187,23 @@ async def test_each_group_of_a_leader_worker_set_starts_whole(
     await kubelets.finish("urgent")
     await kubelets.running("late", 3)
     await kubectl.usage("team", {"any/cpu": "5"})
+
+
+async def test_each_exclusive_group_gets_a_rack_that_holds_all_of_it(
+    lws_controller, controller, kubectl, kubelets, tmp_path
+):
+    await controller.start()
+    written = leader_worker_set("llm", 3, queue="racks")
+    written["metadata"]["annotations"] = {EXCLUSIVE: "rack"}
+    async with mutating(kubectl, tmp_path, "lws", "pods", exclusive.of_leader_worker_set):
+        await kubectl.create(*exclusive.racks(), written)
+
+        def running():
+            pods = [pod for pod in kubelets.live("llm") if pod["status"]["phase"] == "Running"]
+            return len(pods) == 6 and pods
+
+        assert exclusive.racks_by(f"{LWS}/group-key", await until(running)) == ["b", "c"]
+        await some_workload(kubectl, lambda found: dig(found, "status.muster.wait"))
+        await until(lambda: kubelets.seen["llm"] == 7)  # the third leader waits
+    await kubectl.patch("LeaderWorkerSet", "llm", spec={"replicas": 0})
+    await kubectl.until_none("Workload")

@@ -77,7 +77,7 @@ async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl,
     assert await refusal(client) == expected
 
     beside_volcano = await refusal(client, [VOLCANO])
-    assert {"Topology default/racks", "MXJob default/mx"} < beside_volcano
+    assert {"MultiKueueCluster default/far", "MXJob default/mx"} < beside_volcano
     assert not {"Numatopology default/numa", "Pod default/for-volcano"} & beside_volcano
     kinds = {each.split()[0] for each in expected}
     assert await refusal(client, abandon=kinds - {"Numatopology"}) == {"Numatopology default/numa"}

@@ -2,20 +2,24 @@
 
 import json
 
+from muster.core.model.constraints import HOSTNAME
 from muster.kube.resource import CRDS, Json, Key
 from tests.migration import cluster
 from tests.migration.cluster import POOL
-from tests.support import accounts, incumbents, jobset_controller, jobsets, manifests
-from tests.support.jobsets import jobset, replicated
+from tests.support import accounts, exclusive, incumbents, jobset_controller, jobsets, manifests
+from tests.support.admission import mutating
+from tests.support.jobsets import EXCLUSIVE, PREFIX, jobset, replicated
 from tests.support.kubectl import condition, dig
+from tests.support.manifests import KUEUE
 from tests.support.volcano import uids
+from tests.support.waiting import until
 
 DEFINITION = Key("", jobset_controller.DEFINITION["metadata"]["name"])
 STEPS = replicated("fetch"), replicated("train", 1, 2, after={"fetch": "Complete"})
 
 
 async def test_its_jobsets_are_only_queued_until_it_is_gone(
-    plane, kubectl, kubelets, controller, muster
+    plane, kubectl, kubelets, controller, muster, tmp_path
 ):
     await incumbents.create(kubectl.client, jobset_controller.DEFINITION)
     await cluster.define(kubectl)
@@ -30,9 +34,13 @@ async def test_its_jobsets_are_only_queued_until_it_is_gone(
 
         await kubectl.create(jobset("new", *STEPS, queue="team"))
         await kubectl.waits("new", "Quota", "JobSet")
-        assert uids((await jobsets.running(kubelets, "old", 2)).values()) == before
+        old = (await jobsets.running(kubelets, "old", 2)).values()
+        assert before in uids(old)
+        assert [pod["spec"]["nodeSelector"] for pod in old] == [POOL["nodeSelector"]] * 2
         await the_old_one_gives_way(kubectl)
         await the_new_one_runs_in_steps(kubectl, kubelets, muster)
+        async with mutating(kubectl, tmp_path, "jobset", "pods", exclusive.of_jobset(kubelets)):
+            await each_exclusive_job_gets_a_rack(kubectl, kubelets)
 
     await incumbents.delete(kubectl.client, jobset_controller.DEFINITION)
     code, said = await muster("install", "--crds-only")
@@ -42,24 +50,38 @@ async def test_its_jobsets_are_only_queued_until_it_is_gone(
 
 
 async def kueue_starts_one(kubectl, kubelets):
+    """By topology, and it lets only one of the two pods through. Returns that pod's UID."""
+    topologies = incumbents.definition("topologies", KUEUE, "Topology", "v1beta2", namespaced=False)
+    await incumbents.create(kubectl.client, topologies)
+    await until(lambda: kubectl.run("get", "topologies", "-o", "json"))
     await kubectl.create(
-        manifests.flavor(nodeLabels=POOL["nodeSelector"]),
+        manifests.topology("hosts", HOSTNAME),
+        manifests.flavor(nodeLabels=POOL["nodeSelector"], topologyName="hosts"),
         manifests.cluster_queue(cpu=3, version="v1beta1"),
         manifests.local_queue(),
     )
-    labels = {"metadata": {"labels": {f"{manifests.KUEUE}/podset": "work"}}}
-    started = replicated("work", 2, template=manifests.template(**POOL) | labels)
+    gated = manifests.template(**POOL, schedulingGates=[{"name": f"{KUEUE}/topology"}])
+    marks = {"labels": {f"{KUEUE}/podset": "work"}}
+    started = replicated("work", 2, template=gated | {"metadata": marks})
     old = await incumbents.create(kubectl.client, jobset("old", started, queue="team"))
     await cluster.enter(kubectl, old, work=2)
-    return uids((await jobsets.running(kubelets, "old", 2)).values())
+    status = incumbents.admitted(work=2)
+    domains = {"levels": [HOSTNAME], "domains": [{"values": ["node"], "count": 2}]}
+    status["admission"]["podSetAssignments"][0]["topologyAssignment"] = domains
+    name = (await kubectl.workload("old", kind="JobSet"))["metadata"]["name"]
+    await kubectl.patch("Workload", name, "status", status=status)
+    first, _ = await until(lambda: len(kubelets.pods) == 2 and [*kubelets.pods.values()])
+    await kubectl.patch("Pod", first["metadata"]["name"], spec={"schedulingGates": None})
+    await jobsets.running(kubelets, "old", 1)
+    return first["metadata"]["uid"]
 
 
 async def the_old_one_gives_way(kubectl):
     """Once it is stopped, its template loses what Kueue put there."""
     workload = await kubectl.workload("old", kind="JobSet")
     await kubectl.patch("Workload", workload["metadata"]["name"], spec={"active": False})
-    selector = "spec.replicatedJobs.0.template.spec.template.spec.nodeSelector"
-    await kubectl.until("JobSet", "old", lambda found: not dig(found, selector))
+    spec, injected = "spec.replicatedJobs.0.template.spec.template.spec", {*POOL, "schedulingGates"}
+    await kubectl.until("JobSet", "old", lambda found: injected.isdisjoint(dig(found, spec)))
 
 
 async def the_new_one_runs_in_steps(kubectl, kubelets, muster):
@@ -87,3 +109,14 @@ async def the_new_one_runs_in_steps(kubectl, kubelets, muster):
     await kubelets.exit(last)
     await kubectl.workload("new", lambda found: condition(found, "Finished"), "JobSet")
     assert kubelets.most_at_once() == 2
+
+
+async def each_exclusive_job_gets_a_rack(kubectl, kubelets):
+    """One rack would hold both Jobs, and another has room for a first pod but not for its Job."""
+    apart = jobset(
+        "apart", replicated("work", 2, 3), queue="racks", annotations={EXCLUSIVE: "rack"}
+    )
+    await kubectl.create(*exclusive.racks(), apart)
+    pods = await jobsets.running(kubelets, "apart", 6)
+    assert exclusive.racks_by(f"{PREFIX}job-index", pods.values()) == ["b", "c"]
+    assert not condition(await kubectl.workload("apart", kind="JobSet"), "Evicted")

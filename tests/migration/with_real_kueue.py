@@ -20,9 +20,10 @@ from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Key, Resource
 from muster.local.child import Child
 from muster.local.ports import LOOPBACK, Port
 from tests.cli.shell import ROOT, environment
+from tests.controller.test_kueue_topology import INDEX, by_rank, hosts, racks
 from tests.migration.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, incumbents, manifests, training
-from tests.support.kubectl import dig
+from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -126,6 +127,15 @@ async def once_kueue_answers(kubectl, manifest):
     await until(created, "Kueue's webhook", timeout=120)
 
 
+async def go_back(plane, kubectl, tmp_path):
+    manual = (ROOT / "docs/moving.md").read_text().partition("## The way back")[2]
+    env = environment(tmp_path) | {"KUBECONFIG": str(plane.kubeconfig)}
+    env["PATH"] += f"{os.pathsep}{plane.binaries}"
+    await shell(re.search("```sh(.*?)```", manual, re.S)[1], tmp_path, env=env)
+    assert not await kubectl.run("get", "configmaps", "-A", "-l", "muster/kept-from", "-o", "name")
+    await once_kueue_answers(kubectl, manifests.flavor("other"))
+
+
 @pytest.mark.usefixtures("kueue")
 async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_path):
     tolerations = [{"key": "gpu", "operator": "Exists", "effect": "NoSchedule"}]
@@ -177,12 +187,7 @@ async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_
     del before["torch"]
 
     await controller.stop()
-    manual = (ROOT / "docs/moving.md").read_text().partition("## The way back")[2]
-    env = environment(tmp_path) | {"KUBECONFIG": str(plane.kubeconfig)}
-    env["PATH"] += f"{os.pathsep}{plane.binaries}"
-    await shell(re.search("```sh(.*?)```", manual, re.S)[1], tmp_path, env=env)
-    assert not await kubectl.run("get", "configmaps", "-A", "-l", "muster/kept-from", "-o", "name")
-    await once_kueue_answers(kubectl, manifests.flavor("other"))
+    await go_back(plane, kubectl, tmp_path)
     definition = await kubectl.client.get(CRDS, Key("", f"workloads.{KUEUE}"), Json)
     assert definition["spec"]["conversion"]["strategy"] == "Webhook"
     assert "muster" not in json.dumps([definition["metadata"].get("labels"), definition["spec"]])
@@ -191,3 +196,45 @@ async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_
     del before["plain"]
     assert not kubelets.seen[fourth] + kubelets.seen[fifth]
     assert {job: uids(kubelets.live(job)) for job in before} == before
+
+
+@pytest.mark.usefixtures("kueue")
+async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, muster, tmp_path):
+    def racked(name, size):
+        written = manifests.asking(manifests.template(), required_topology="rack")
+        return manifests.job(name, pods=size, template=written, completionMode="Indexed")
+
+    async def nodes(job, count):
+        return by_rank(await kubelets.running(job, count), INDEX)
+
+    await once_kueue_answers(kubectl, manifests.flavor("probe"))
+    await kubectl.create(*racks())
+    await kubectl.create(racked("first", 4))
+    first = await nodes("first", 4)
+    await kubectl.create(racked("small", 3))
+    await nodes("small", 3)
+    await kubectl.create(racked("second", 4), racked("third", 4))
+    for name in ("second", "third"):
+        await kubectl.workload(name, lambda found: condition(found, "QuotaReserved"))
+
+    code, said = await muster("install", "--crds-only", "--take-over")
+    assert code == 0, said
+    await accounts.grant(plane)
+    await controller.start()
+    for pod in kubelets.live("first")[::3]:
+        await kubectl.evict(pod["metadata"]["name"])
+    await until(lambda: kubelets.seen["first"] == 6)
+    assert await nodes("first", 4) == first == hosts(await kubectl.workload("first"))
+    assert (await muster("check", "--strict"))[0] == 0
+    await kubelets.finish("first", 4)
+    next_one = await until(lambda: [name for name in ("second", "third") if kubelets.seen[name]])
+    (last,) = {"second", "third"} - {*next_one}
+    before = uids(await kubelets.running(*next_one, 4))
+
+    await controller.stop()
+    await go_back(plane, kubectl, tmp_path)
+    await kubectl.workload(last, lambda found: "topology" in message(found, "QuotaReserved"))
+    assert uids(kubelets.live(*next_one)) == before
+    await kubelets.finish(*next_one, 4)
+    assert sorted(await nodes(last, 4)) == sorted(first)
+    assert kubelets.seen["small"] == 3

@@ -42,7 +42,7 @@ def custom(api_version, kind, name, labels=None, **spec):
 
 FOUND = [
     custom("nodeinfo.volcano.sh/v1alpha1", "Numatopology", "numa"),
-    custom(f"{KUEUE}/v1beta2", "Topology", "racks"),
+    custom(f"{KUEUE}/v1beta2", "MultiKueueCluster", "far"),
     custom("kubeflow.org/v1", "MXJob", "mx"),
     apps("DaemonSet", "labelled", QUEUED),
     manifests.job("gated", pod=GATED),

@@ -8,6 +8,7 @@ scheduling gates of the JobSet's template into the Job's. It has no failure poli
 import asyncio
 import contextlib
 import copy
+import hashlib
 
 from muster.install import apply as install_apply
 from muster.install.manifests import rbac
@@ -15,7 +16,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from tests.support import accounts, incumbents, manifests
-from tests.support.jobsets import PREFIX
+from tests.support.jobsets import EXCLUSIVE, PREFIX
 from tests.support.kubectl import Kubectl, condition, dig
 
 DEFINITION = incumbents.definition("jobsets", "jobset.x-k8s.io", "JobSet", "v1alpha2")
@@ -83,9 +84,13 @@ def _job(jobset, replicated, index):
     values = {"jobset-name": meta["name"], "jobset-uid": meta["uid"], "job-index": str(index)}
     labels = {PREFIX + key: value for key, value in values.items()}
     labels[f"{PREFIX}replicatedjob-name"] = replicated["name"]
-    spec["template"].setdefault("metadata", {}).setdefault("labels", {}).update(labels)
-    spec |= {"completionMode": "Indexed", "suspend": jobset["spec"].get("suspend", False)}
     name = f"{meta['name']}-{replicated['name']}-{index}"
+    labels[f"{PREFIX}job-key"] = hashlib.sha1(f"{meta['namespace']}/{name}".encode()).hexdigest()
+    of_pods = spec["template"].setdefault("metadata", {})
+    of_pods.setdefault("labels", {}).update(labels)
+    if level := meta.get("annotations", {}).get(EXCLUSIVE):
+        of_pods.setdefault("annotations", {}).update(labels | {EXCLUSIVE: level})
+    spec |= {"completionMode": "Indexed", "suspend": jobset["spec"].get("suspend", False)}
     return incumbents.owned(
         manifests.manifest("batch/v1", "Job", name, labels=labels, spec=spec), jobset
     )

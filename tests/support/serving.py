@@ -8,6 +8,7 @@ from tests.support.kubectl import condition
 from tests.support.manifests import KUEUE, QUEUE, manifest, template
 
 LWS = "leaderworkerset.sigs.k8s.io"
+EXCLUSIVE = f"{LWS}/exclusive-topology"
 JOB_NAME = "example.com/job-name"  # by which the fake kubelets know a job's pods
 LWS_CRD = manifest(
     "apiextensions.k8s.io/v1",
@@ -95,21 +96,34 @@ class LeaderWorkerSets:
                 await self._kubectl.patch("Pod", meta["name"], metadata={"labels": {key: index}})
             is_ready = condition(pod, "Ready") == ("True", None)
             is_due = is_ready or spec.get("startupPolicy") != "LeaderReady"
-            if is_leader and is_due and "deletionTimestamp" not in meta:
+            level, node = _exclusive(lws).get(EXCLUSIVE), pod["spec"].get("nodeName")
+            if is_leader and is_due and (node or not level) and "deletionTimestamp" not in meta:
                 own = {f"{LWS}/name": name, f"{LWS}/group-index": index, "role": "worker"}
+                written = group["workerTemplate"]
+                if level:
+                    domain = (await self._kubectl.get("Node", node))["metadata"]["labels"][level]
+                    written = {
+                        **written,
+                        "spec": written["spec"] | {"nodeSelector": {level: domain}},
+                    }
+                    own[f"{LWS}/group-key"] = meta["labels"][f"{LWS}/group-key"]
                 sizes = {"replicas": group["size"] - 1, "ordinals": {"start": 1}}
                 owner = pod | {"apiVersion": "v1", "kind": "Pod"}
                 if not await self._kubectl.get("StatefulSet", meta["name"]):
                     with contextlib.suppress(Conflict):
-                        workers = _set_of(lws, owner, group["workerTemplate"], own, **sizes)
+                        workers = _set_of(lws, owner, written, own, **sizes)
                         await self._kubectl.create(workers)
+
+
+def _exclusive(lws):
+    return {k: v for k, v in lws["metadata"].get("annotations", {}).items() if k == EXCLUSIVE}
 
 
 def _set_of(lws, owner, written, labels, **spec):
     meta, size = owner["metadata"], lws["spec"]["leaderWorkerTemplate"]["size"]
     pods = {
         "labels": written["metadata"]["labels"] | labels | {f"{LWS}/template-revision-hash": "a"},
-        "annotations": {f"{LWS}/size": str(size)},
+        "annotations": {f"{LWS}/size": str(size)} | _exclusive(lws),
     }
     spec |= {"selector": {"matchLabels": labels}, "template": written | {"metadata": pods}}
     spec["podManagementPolicy"] = "Parallel"

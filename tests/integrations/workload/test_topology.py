@@ -14,6 +14,7 @@ from muster.api.kueue import topology_assignment
 from muster.api.kueue.topology_assignment import TopologyAssignment
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
+from muster.api.podspec.inject import inject_into_own_pod
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import HOSTNAME
 from muster.core.model.ranks import ByRank
@@ -262,6 +263,12 @@ def assignment(nodes):
 
 def stored_as(rendered):
     return msgspec.json.decode(msgspec.json.encode(rendered), type=TopologyAssignment)
+
+
+def test_a_pod_that_muster_creates_is_not_left_at_kueues_gate():
+    gates = [{"name": f"{KUEUE}/topology"}, {"name": "example.com/mine"}]
+    spec = inject_into_own_pod({"schedulingGates": gates}, assignment({}))
+    assert spec["schedulingGates"] == gates[1:]
 
 
 def test_an_assignment_has_the_shape_of_both_versions():

@@ -7,6 +7,7 @@ from muster.api.k8s.meta import Json
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, PodSpec
 from muster.api.k8s.selectors import REQUIRED, Toleration
+from muster.api.kueue.constants import TOPOLOGY_GATE
 from muster.core.model.admission import Assignment, Pin
 
 INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity", "schedulingGates")
@@ -110,6 +111,8 @@ def inject_into_own_pod(pod_spec: Json, assignment: Assignment) -> Json:
     few for `minDomains`; or it would make the pods wait for each other, perhaps in a circle.
     """
     injected = inject_placement(pod_spec, assignment)
+    if gates := pod_spec.get("schedulingGates"):  # a copy of a job that Kueue started has its gate
+        injected["schedulingGates"] = [each for each in gates if each != {"name": TOPOLOGY_GATE}]
     if assignment.pin is not Pin.NONE and (spreads := pod_spec.get("topologySpreadConstraints")):
         injected["topologySpreadConstraints"] = [
             {name: value for name, value in each.items() if name not in _MET_BY_PLAN}

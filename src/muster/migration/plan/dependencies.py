@@ -136,7 +136,7 @@ class _Search(NamedTuple):
             if value and not self.queued and (self.kind, path[0]) != ("CronJob", "metadata"):
                 yield Dependency(_QUEUE_LABELS[key], path, self._unqueued(key))
         elif key == "schedulingGates" and isinstance(value, list):
-            yield from _gates(value, path, () if self.queued else OUR_GATES)
+            yield from _gates(value, path, [kueue.TOPOLOGY_GATE] if self.queued else OUR_GATES)
         elif isinstance(value, str) and _SCHEDULER_FIELD.search(key):
             if value in self.scope.schedulers:
                 yield self._unbound(f"{key} is {value!r}", path)
