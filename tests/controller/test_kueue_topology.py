@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.kube.errors import Invalid
+from muster.kube.errors import Forbidden
 from tests.support import manifests, pods
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import KUEUE, asking, template
@@ -41,9 +41,9 @@ async def test_ranks_keep_their_nodes_through_a_restart_and_the_loss_of_the_topo
 ):
     await kubectl.create(*racks())
     racked = asking(template(), required_topology="rack")
-    with pytest.raises(Invalid, match=r"Job bad: .*podset-slice-size needs .*; add that"):
+    with pytest.raises(Forbidden, match=r"Job bad: .*podset-slice-size needs .*; add that"):
         await kubectl.create(manifests.job("bad", template=asking(racked, slice_size="2")))
-    with pytest.raises(Invalid, match=r"Pod bad: .*write the node label"):
+    with pytest.raises(Forbidden, match=r"Pod bad: .*write the node label"):
         await kubectl.create(asking(pods.pod("bad"), required_topology="a rack"))
 
     await kubectl.create(manifests.job("train", pods=4, template=racked, completionMode="Indexed"))

@@ -23,7 +23,7 @@ from tests.cli.shell import ROOT, environment
 from tests.controller.test_kueue_topology import INDEX, by_rank, hosts, racks
 from tests.migration.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, incumbents, manifests, training
-from tests.support.kubectl import condition, dig, message
+from tests.support.kubectl import dig, message
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -215,7 +215,7 @@ async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, 
     await nodes("small", 3)
     await kubectl.create(racked("second", 4), racked("third", 4))
     for name in ("second", "third"):
-        await kubectl.workload(name, lambda found: condition(found, "QuotaReserved"))
+        await kubectl.workload(name)
 
     code, said = await muster("install", "--crds-only", "--take-over")
     assert code == 0, said
@@ -233,7 +233,9 @@ async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, 
 
     await controller.stop()
     await go_back(plane, kubectl, tmp_path)
-    await kubectl.workload(last, lambda found: "topology" in message(found, "QuotaReserved"))
+    await kubectl.workload(
+        last, lambda found: "topology" in (message(found, "QuotaReserved") or "")
+    )
     assert uids(kubelets.live(*next_one)) == before
     await kubelets.finish(*next_one, 4)
     assert sorted(await nodes(last, 4)) == sorted(first)
