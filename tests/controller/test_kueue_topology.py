@@ -10,6 +10,7 @@ from tests.support.volcano import uids
 from tests.support.waiting import until
 
 HOSTNAME, INDEX = "kubernetes.io/hostname", "batch.kubernetes.io/job-completion-index"
+GROUP_INDEX = f"{KUEUE}/pod-group-pod-index"
 TOPOLOGY_GATE = {"name": f"{KUEUE}/topology"}
 CPUS = {"a1": 2, "a2": 1, "b1": 2, "b2": 2}
 
@@ -24,6 +25,11 @@ def racks():
         manifests.cluster_queue(cpu=16),
         manifests.local_queue(),
     ]
+
+
+def member(name, rank):
+    written = pods.member("group", name, 3, labels={GROUP_INDEX: str(rank)})
+    return asking(written, preferred_topology="rack")
 
 
 def by_rank(found, label):
@@ -56,24 +62,24 @@ async def test_ranks_keep_their_nodes_through_a_restart_and_the_loss_of_the_topo
     for pod in first:
         assert pod["spec"]["nodeSelector"] == {"pool": "racked", HOSTNAME: pod["spec"]["nodeName"]}
 
-    index = f"{KUEUE}/pod-group-pod-index"
     for rank in (2, 0, 1):
-        member = pods.member("group", rank, 3, labels={index: str(rank)})
-        created = await kubectl.create(asking(member, preferred_topology="rack"))
+        created = await kubectl.create(member(rank, rank))
         assert TOPOLOGY_GATE in created["spec"]["schedulingGates"]
     members = await kubelets.running("group", 3)
-    assert by_rank(members, index) == hosts(await kubectl.until("Workload", "group", hosts))
+    planned = hosts(await kubectl.until("Workload", "group", hosts))
+    assert by_rank(members, GROUP_INDEX) == planned
+    assert planned[0] != planned[2]
 
     await muster.kill()
     await kubectl.delete("Topology", "racks")
-    for pod in (first[0], first[3]):
-        await kubectl.evict(pod["metadata"]["name"])
-    await until(lambda: kubelets.seen["train"] == 6)
     await muster.start()
-    second = await kubelets.running("train", 4)
-    assert by_rank(second, INDEX) == by_rank(first, INDEX)
-    assert len({*uids(first), *uids(second)}) == 6
-    assert hosts(await kubectl.workload("train")) == hosts(workload)
+    for pod in members[::2]:
+        await kubelets.exit(pod, 1)
+    await kubectl.create(member("again-2", 2), member("again-0", 0))
+    await until(lambda: kubelets.seen["group"] == 5)
+    assert by_rank(await kubelets.running("group", 3), GROUP_INDEX) == planned
+    assert hosts(await kubectl.get("Workload", "group")) == planned
+    assert uids(kubelets.live("train")) == uids(first)
 
     await kubectl.create(pods.pod("stray", None, schedulingGates=[TOPOLOGY_GATE]))
     assert "Topology racks" in await kubectl.waits("stray", "QueueInactive", kind="Pod")

@@ -23,7 +23,7 @@ from tests.cli.shell import ROOT, environment
 from tests.controller.test_kueue_topology import INDEX, by_rank, hosts, racks
 from tests.migration.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, incumbents, manifests, training
-from tests.support.kubectl import dig, message
+from tests.support.kubectl import dig
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -202,7 +202,9 @@ async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_
 async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, muster, tmp_path):
     def racked(name, size):
         written = manifests.asking(manifests.template(), required_topology="rack")
-        return manifests.job(name, pods=size, template=written, completionMode="Indexed")
+        return manifests.job(
+            name, pods=size, template=written, completionMode="Indexed", backoffLimit=9
+        )
 
     async def nodes(job, count):
         return by_rank(await kubelets.running(job, count), INDEX)
@@ -233,9 +235,6 @@ async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, 
 
     await controller.stop()
     await go_back(plane, kubectl, tmp_path)
-    await kubectl.workload(
-        last, lambda found: "topology" in (message(found, "QuotaReserved") or "")
-    )
     assert uids(kubelets.live(*next_one)) == before
     await kubelets.finish(*next_one, 4)
     assert sorted(await nodes(last, 4)) == sorted(first)

@@ -1320,7 +1320,7 @@ spec:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'
     message: muster asks for no service account's token
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (request.operation != ''UPDATE'' || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission'']) && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([]))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (request.operation != ''UPDATE'' || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in [''muster/placement'', ''kueue.x-k8s.io/admission'', ''kueue.x-k8s.io/topology'']) && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([]))'
     message: muster changes no pod's spec, except to place one that has its gate
     reason: Forbidden
   - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement']) || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name in ['muster/placement'])

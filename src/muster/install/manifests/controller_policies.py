@@ -33,7 +33,7 @@ _SAME_SPEC = "object.spec == oldObject.spec"
 # Beside its images, the API server lets a gated pod change little but where it may run.
 _PLACES = " && ".join(
     [
-        has_gate("oldObject"),
+        has_gate("oldObject", *pod.OUR_GATES),
         "object.spec.containers == oldObject.spec.containers",
         "object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])",
     ]
