@@ -12,6 +12,7 @@ from benchmarks.kueue_parity.scenario import GROUP, NAMESPACE, manifest
 from benchmarks.kueue_parity.workloads import WORKLOADS, Workloads, is_admitted
 from benchmarks.kueue_topology.generator import GPUS, LEVELS, Cluster, Gang, Node
 from benchmarks.systems import System
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.integrations.workload.topology import stored_assignments
 from muster.kube.client import Client
 from muster.kube.parallel import for_each_parallel
@@ -87,10 +88,10 @@ class _Driver:
         labels = {POOL: pool, **dict(zip(LEVELS, node, strict=False))}
         body = {"metadata": {"name": node.name, "labels": labels}, "status": status}
         await self._client.create(_NODES, "", body)
-        if node.used:
+        if node.used:  # in any other namespace, muster would charge its GPUs to a queue
             spec = _pod_spec(node.used) | {"nodeName": node.name}
             await self._client.create(
-                PODS, NAMESPACE, {"metadata": {"name": node.name}, "spec": spec}
+                PODS, SYSTEM_NAMESPACE, {"metadata": {"name": node.name}, "spec": spec}
             )
 
     async def _submit(self, gang: Gang) -> None:
