@@ -14,7 +14,7 @@ from muster.core.placement.pod_affinity import spread_over
 from muster.core.placement.topology.bundles import Bundle, Bundler, Need
 from muster.core.placement.topology.draft import Draft
 from muster.core.placement.topology.groups import Group
-from muster.core.placement.topology.layout import layout_of
+from muster.core.placement.topology.layout import nodes_in
 from muster.core.placement.topology.rooms import Room, roll_up
 
 
@@ -22,6 +22,8 @@ def explain(
     index: NodeIndex, groups: Sequence[Group], role: PodInfo, gang: Sequence[PodInfo]
 ) -> WaitReason:
     """Why a role of a gang found no nodes."""
+    if reason := _outside(index, groups, gang):
+        return reason
     reason = diagnose(index, role, gang)
     if reason.code is WaitCode.NO_NODE or not groups:
         return reason
@@ -36,18 +38,27 @@ def explain(
 def never_fits(index: NodeIndex, group: Group, roles: Sequence[PodInfo]) -> WaitReason | None:
     """Why the group's roles among these would find no domain even if the nodes were empty."""
     roles = [role for role in roles if role.role in group.members]
-    for role in roles:
-        if index.feasible(role).sizes and not layout_of(index, role, group.topology).under(()):
-            levels = ", ".join(group.topology.levels)
-            detail = f"none that suits it has every label of topology {group.topology.name}"
-            return reasons.no_node(f"{detail} ({levels})")
     if not (roles and group.is_binding) or group.kept:
         return None
+    if reason := _outside(index, [group], roles):
+        return reason
     for role in roles:
         if (reason := diagnose_nodes(index, role)).code is WaitCode.NO_NODE:
             return reason
     detail = _too_large(index, group, roles)
     return reasons.no_node(f"it needs {detail}") if detail else None
+
+
+def _outside(
+    index: NodeIndex, groups: Sequence[Group], roles: Sequence[PodInfo]
+) -> WaitReason | None:
+    for group in groups:
+        topology = group.topology
+        for role in (role for role in roles if role.role in group.members):
+            if index.feasible(role).sizes and not nodes_in(index, role, topology):
+                labels = f"every label of topology {topology.name} ({', '.join(topology.levels)})"
+                return reasons.no_node(f"none that suits it has {labels}")
+    return None
 
 
 def _short_level(index: NodeIndex, group: Group, roles: Sequence[PodInfo]) -> WaitReason:
@@ -78,9 +89,9 @@ def _too_large(index: NodeIndex, group: Group, roles: Sequence[PodInfo]) -> str:
     if len(roles) == 1 or not group.depth:
         return ""
     wanted = total(role.per_pod * role.count for role in roles)
-    layouts = [layout_of(index, role, group.topology) for role in roles]
     for home in set.intersection(*homes):
-        nodes = (index.by_name[n].node for n in {p[-1] for of in layouts for p in of.under(home)})
+        names = {p[-1] for role in roles for p in nodes_in(index, role, group.topology, home)}
+        nodes = (index.by_name[name].node for name in names)
         if room_for(total(node.allocatable for node in nodes if node), wanted):
             return ""
     return f"{_together(group, roles)}, and none could hold them all if empty"
@@ -93,7 +104,7 @@ def _if_empty(index: NodeIndex, group: Group, need: Need) -> dict[Path, Room]:
 
     def build() -> dict[Path, Room]:
         nodes = []
-        for path in layout_of(index, role, group.topology).under(()):
+        for path in nodes_in(index, role, group.topology):
             room = room_for(feasible.matching[path[-1]].allocatable, role.per_pod)
             room = min(room, 1) if apart else room
             nodes.append(Room(path, room, room))

@@ -1,16 +1,17 @@
 """A placement in the making: the pods that have nodes so far, and the room that they leave."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
+from muster.core.model.resources import Resources
 from muster.core.model.topology import Path
 from muster.core.placement.candidates import Candidate, Choice, candidates
 from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, plus, room_for
 from muster.core.placement.pod_affinity import InterPodAffinity, exclude_each_other
 from muster.core.placement.topology.bundles import Bundle, Part
 from muster.core.placement.topology.groups import Group
-from muster.core.placement.topology.layout import layout_of, paths_of
+from muster.core.placement.topology.layout import nodes_in, paths_of
 from muster.core.placement.topology.rooms import Room, roll_up
 from muster.core.placement.trial import Trial, selects
 
@@ -34,6 +35,7 @@ class Draft:
             role.role: {each[0].name: each for each in candidates(index, role, choice)}
             for role in roles
         }
+        self._devices = self._by_node(devices_in)
         self._using: dict[Group, Counter[Path]] = {}
 
     def take_back(self, keep: int = 0) -> None:
@@ -96,7 +98,7 @@ class Draft:
         each, terms, nodes = role.per_pod, role.constraints.affinity, []
         # An affinity to the gang's own pods may yet be met anywhere.
         is_tied = terms and not any(selects(self.index, terms, own) for own in self._roles)
-        for path in layout_of(self.index, role, group.topology).under(within):
+        for path in nodes_in(self.index, role, group.topology, within):
             if candidate := found.get(path[-1]):
                 node_info, node, room, tier = candidate
                 if is_tied and not affinity.attracts(node.labels):
@@ -104,9 +106,16 @@ class Draft:
                 if self._charged:
                     room = min(room, room_for(node_info.free, each))
                 if room := affinity.max_pods(node_info, node.labels, room):
-                    devices = devices_in(node_info.free)
+                    devices = self._devices[node_info.name]
                     nodes.append(Room(path, room, room, tier=tier, devices=devices))
         return nodes
+
+    def _by_node(self, measure: Callable[[Resources], int]) -> dict[str, int]:
+        """Of what each usable node has free. It is worked out once for each bucket."""
+        found: dict[str, int] = {}
+        for free, nodes in self.index.by_free.items():
+            found.update(dict.fromkeys(nodes, measure(free)))
+        return found
 
     def _counts(self, group: Group) -> Counter[Path]:
         if group not in self._using:

@@ -1,7 +1,8 @@
 """Where in a topology the nodes are that would suit a role."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from muster.core.model.constraints import HOSTNAME, Operator, Requirement, Selector
 from muster.core.model.topology import Path, Topology
@@ -34,19 +35,16 @@ def in_topology(roles: Sequence[PodInfo], groups: Sequence[Group]) -> list[PodIn
     return [role.narrowed(selectors.get(role.role, Selector())) for role in roles]
 
 
-class Layout:
-    def __init__(self, topology: Topology, nodes: Mapping[str, Node]) -> None:
-        usable = (node_path(topology, name, node) for name, node in nodes.items() if node.usable)
-        self._under: dict[Path, list[Path]] = {}
-        for path in sorted(filter(None, usable)):
-            for depth in range(len(path) + 1):
-                self._under.setdefault(path[:depth], []).append(path)
-
-    def under(self, domain: Path) -> list[Path]:
-        """The paths of a domain's usable nodes, in order."""
-        return self._under.get(domain, [])
-
-
-def layout_of(index: NodeIndex, role: PodInfo, topology: Topology) -> Layout:
+def nodes_in(index: NodeIndex, role: PodInfo, topology: Topology, domain: Path = ()) -> list[Path]:
+    """The paths of a domain's usable nodes that would suit the role if empty, in order."""
     feasible = index.feasible(role)
-    return feasible.table((Layout, topology), lambda: Layout(topology, feasible.matching))
+
+    def build() -> list[Path]:
+        nodes = feasible.matching.items()
+        return sorted(
+            filter(None, [node_path(topology, *each) for each in nodes if each[1].usable])
+        )
+
+    paths = feasible.table(topology, build)
+    end = bisect_right(paths, domain, key=lambda path: path[: len(domain)])
+    return paths[bisect_left(paths, domain) : end]

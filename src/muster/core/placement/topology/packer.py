@@ -122,7 +122,9 @@ class Packer:
 
     def _binds(self, placed: Sequence[Placed]) -> bool:
         """Whether the pods meet the rules that they have for each other."""
-        if len(placed) == 1 and not (self.terms or placed[0].part.pods.constraints.depends_on_pods):
+        rules = [part.pods.constraints for _, part, _ in placed]
+        is_repelled = len(placed) > 1 and self._index.pods_with_anti_affinity
+        if not (self.terms or is_repelled or any(r.depends_on_pods for r in rules)):
             return True
         counts = Counter(
             (self._at_rank.get(part.pods.role, {}).get(rank, part.pods), node)
