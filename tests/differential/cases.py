@@ -3,9 +3,11 @@
 import random
 
 from muster.api.k8s.selectors import PREFERRED, REQUIRED
+from muster.api.kueue.constants import MAIN
 from muster.core.model.constraints import HOSTNAME, Toleration
 from muster.core.model.queues import Flavor
 from muster.integrations.batch.job import INDEX
+from tests.differential.topology_cases import Requests
 from tests.support import manifests, volcano
 from tests.support.manifests import GPU, container
 
@@ -17,6 +19,7 @@ class Cases:
     def __init__(self, seed):
         self.namespace = name = f"seed-{seed}"
         self._rng = rng = random.Random(seed)
+        self._by_topology = seed % 3 == 0
         # Under `nodeAffinityPolicy: Ignore`, other seeds' nodes would be domains of a shared label.
         self._zone, self._rack, self._host = (f"{name}/{key}" for key in ("zone", "rack", "host"))
         self.nodes = [self._node(f"{name}-n{n}") for n in range(rng.randint(2, 6))]
@@ -51,6 +54,13 @@ class Cases:
             job = volcano.vcjob(name, *tasks, local_queue="q")
         job["metadata"] |= {"namespace": self.namespace, "uid": f"{self.namespace}-{name}"}
         return job
+
+    def requests(self, job):
+        """What a job's roles ask of the topology. In two seeds of three there is none."""
+        if not self._by_topology:
+            return Requests()
+        roles = [task["name"] for task in job["spec"].get("tasks", ())] or [MAIN]
+        return Requests.draw(job["metadata"]["uid"], self._zone, self._rack, roles)
 
     def _chance(self, probability):
         return self._rng.random() < probability

@@ -29,7 +29,7 @@ from tests.support.waiting import PATIENCE
 CASES_PER_SEED = 4  # jobs, one after another; the pods of those that bind stay for the next
 SEEDS_AT_ONCE = 32
 
-PLANNED, UNPLACEABLE = "planned, and bound", "unplaceable, and not bound whole"
+PLANNED, UNPLACEABLE = "planned, and bound", "unplaceable, and not bound whole in its domains"
 BY_LUCK = "unplaceable, and bound whole in one order of its pods, though not in every order"
 NOT_BOUND = "DISAGREEMENT: planned, but not bound"
 BROKEN = "DISAGREEMENT: planned and bound, but against its constraints"
@@ -136,7 +136,8 @@ class Seed:
         others = [await self._create_other(pod) for pod in self._cases.pods]
         others += await self._until_seen(nodes[-1])
         for name in (f"job{n}" for n in range(CASES_PER_SEED)):
-            case = plan(self._cases.job(name), self._cases.flavor(), nodes, others)
+            job = self._cases.job(name)
+            case = plan(job, self._cases.flavor(), self._cases.requests(job), nodes, others)
             outcome, staying = await (self._pinned if case.admission else self._unpinned)(case)
             others += staying
             yield name, outcome
@@ -158,7 +159,9 @@ class Seed:
         created = [await self._create_placed(case, *share) for share in shares]
         with contextlib.suppress(TimeoutError):
             pods = await self._pods.until(created, is_bound)
-            return PLANNED if case.oracle.is_reachable(_placement(pods)) else BROKEN, pods
+            placement = _placement(pods)
+            is_right = case.oracle.is_reachable(placement) and case.is_close(placement)
+            return PLANNED if is_right else BROKEN, pods
         await self._delete(created)
         return NOT_BOUND, []
 
@@ -194,7 +197,7 @@ class Seed:
                 ):
                     break
         await self._delete(bound)
-        if refused or outcome is FILTERS:
+        if refused or outcome is FILTERS or not case.is_close(_placement(bound)):
             return outcome, []
         return BOUND if oracle.is_sure(_placement(bound)) else BY_LUCK, []
 

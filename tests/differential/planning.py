@@ -26,6 +26,7 @@ from muster.integrations.workload import builder
 from muster.integrations.workload.reader import read_workload
 from tests.core.harness import SchedulerHarness, queue
 from tests.core.placement.oracle import Oracle
+from tests.differential.topology_cases import Requests
 from tests.support.manifests import GPU
 
 DEFAULTS = PodDefaults()
@@ -44,9 +45,16 @@ class Case:
     admission: Admission | None
     drafts: dict[ReplicaId, dict]  # each pod, before muster places it
     oracle: Oracle  # in which each pod is a role of its own, named as the pod is
+    requests: Requests
 
     def name(self, replica):
         return f"{self.job.metadata.name}-{replica.role}-{replica.rank}"
+
+    def is_close(self, placement):
+        """Whether pods on these nodes meet the job's topology requests."""
+        nodes = dict(placement)
+        labels = {each: self.oracle.nodes[nodes[self.name(each)]].labels for each in self.drafts}
+        return self.requests.are_met(labels)
 
     def unpinned(self):
         """The pods, on no node. Those that request anything are on the flavor."""
@@ -68,12 +76,14 @@ class Case:
         return shares
 
 
-def plan(manifest, flavor, nodes, pods):
+def plan(manifest, flavor, requests, nodes, pods):
     """What muster decides for a job, on these nodes and beside these pods."""
     job = decode(manifest, batch.Job if manifest["apiVersion"] == "batch/v1" else volcano.Job)
     namespace, others = job.metadata.namespace, list(map(read_pod_info, pods))
     nodes = {node.metadata.name: node.read() for node in nodes}
-    muster = SchedulerHarness(queue("q", {"any": AMPLE}), flavor)
+    muster = SchedulerHarness(
+        queue("q", {"any": AMPLE}), flavor, topologies={"net": requests.topology}
+    )
     muster.configure(replace(muster.config, local_queues={(namespace, "q"): LocalQueue("q")}))
     for name, node in nodes.items():
         muster.cluster.set_node(name, node)
@@ -82,10 +92,10 @@ def plan(manifest, flavor, nodes, pods):
     workload = decode(builder.create(job, DEFAULTS), Workload)
     info = read_workload(workload, Owner.JOB, job, DEFAULTS, now=0)
     assert not info.invalid_reason, info.invalid_reason
-    muster.write(info)
+    muster.write(info, gang=requests.added_to(info.gang))
     admission = muster.schedule().infos[info.gang.uid].admission
     assert admission or muster.reason(info.gang.uid).code in NO_ROOM, muster.reason(info.gang.uid)
-    case = Case(job, flavor, admission, dict(_drafts(job)), None)
+    case = Case(job, flavor, admission, dict(_drafts(job)), None, requests)
     for replica, draft in case.drafts.items():
         draft["metadata"]["name"] = case.name(replica)
     case.oracle = Oracle(nodes, others, [_as_role(each, namespace) for each in case.unpinned()])
