@@ -107,6 +107,11 @@ def test_the_rules_of_pods_still_hold(rules, request_, expected):
     assert cluster.place(ruled(2, request_, **rules)) == expected
 
 
+def test_slices_meet_a_spread_together_that_neither_meets_alone():
+    workers = ruled(4, preferred("", (2, RACK)), spread=(Spread(term(BLOCK)),))
+    assert sorted(Racks("2 | 2").place(workers).split()) == ["a0x", "a0x", "b0x", "b0x"]
+
+
 def test_pods_that_share_a_volume_keep_to_its_zone():
     cluster = Racks("")
     for name, zone in {"a0x": "1", "a0y": "2", "a1x": "2", "a1y": "2"}.items():

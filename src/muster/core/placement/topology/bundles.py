@@ -44,6 +44,10 @@ class Bundle(NamedTuple):
     inner: list["Bundle"]
     needs: list[Need]  # of its parts and its inner bundles together
 
+    def may_go(self, within: Path) -> bool:
+        """Whether this domain and its home overlap."""
+        return within[: len(self.home)] == self.home[: len(within)]
+
 
 class Bundler(Struct, frozen=True):
     index: NodeIndex

@@ -58,8 +58,8 @@ class DomainSearch:
         """The domains to try: the narrowest first, then the nearest, then the best fit."""
         draft, group = self._draft, bundle.group
         if bundle.home:
-            wider, narrower = sorted((within, bundle.home), key=len)
-            yield from [narrower] if narrower[: len(wider)] == wider else []
+            if bundle.may_go(within):
+                yield max(within, bundle.home, key=len)
             return
         stays_near = bundle.depth <= len(within) and draft.using(group)
         if group.topology is NO_TOPOLOGY or stays_near or self._chooses(bundle):
@@ -67,7 +67,7 @@ class DomainSearch:
             return
         homes, using = draft.homes(bundle, within), set(draft.using(group))
         if using:  # the first look is free, as it is for an ordinary placement
-            self._budget.spend(max((room.nodes for room in homes), default=0))
+            self._budget.spend(draft.size(bundle, within))
         for depth, found in groupby(homes, lambda room: len(room.path)):
             tries = sorted(found, key=lambda room: (-_nearness(room.path, using), room.fit))
             if depth > max(bundle.depth, len(within)):

@@ -79,6 +79,11 @@ class Draft:
             node.beside_leader = 0 if apart else min(room_for(free, each), node.pods)
         return [by_path[path] for path in sorted(by_path)]
 
+    def size(self, bundle: Bundle, within: Path) -> int:
+        """How many nodes there are to look at for a bundle in this domain."""
+        topology = bundle.group.topology
+        return sum(len(nodes_in(self.index, need.role, topology, within)) for need in bundle.needs)
+
     def homes(self, bundle: Bundle, within: Path) -> list[Room]:
         """The domains that have room for each of a bundle's roles alone, with its first's room."""
         rooms = [

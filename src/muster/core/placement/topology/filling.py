@@ -7,13 +7,17 @@ from msgspec.structs import replace
 
 from muster.core.model.topology import Path
 from muster.core.placement.binpack import pack, pack_among
+from muster.core.placement.candidates import NodeAssignment
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.topology.bundles import Bundle, Part
 from muster.core.placement.topology.draft import Draft, Placed
 from muster.core.placement.topology.fewest import FewestDomains
-from muster.core.placement.topology.groups import NO_TOPOLOGY
+from muster.core.placement.topology.groups import NO_TOPOLOGY, Group
 from muster.core.placement.topology.orders import in_order
 from muster.core.placement.topology.rooms import Room, roll_up
+
+Housed = tuple[Bundle, Path]  # with its domain
+ToldApart = Callable[[Part], list[Part]]  # splits it as the pod terms that read a rank would
 
 
 def by_counting(draft: Draft, bundle: Bundle, within: Path) -> list[Placed] | None:
@@ -63,22 +67,35 @@ def _count_out(
 
 
 def by_packing(
-    told_apart: Callable[[Part], list[Part]], draft: Draft, bundle: Bundle, within: Path
+    told_apart: ToldApart, draft: Draft, bundle: Bundle, within: Path
+) -> list[Placed] | None:
+    return pack_together(told_apart, draft, [(bundle, within)])
+
+
+def pack_together(
+    told_apart: ToldApart, draft: Draft, housed: Sequence[Housed]
 ) -> list[Placed] | None:
     """With every rule between pods, on the nodes of the roomiest domains first."""
-    group, index = bundle.group, draft.index
-    parts = [each for part in bundle.parts for each in told_apart(part)]
-    roles = [replace(p.pods, role=str(n), count=len(p.ranks)) for n, p in enumerate(parts)]
-    if group.topology is not NO_TOPOLOGY:
-        rooms = {p.pods.role: roll_up(draft.nodes(group, p.pods, within)) for p in bundle.parts}
-        nodes = {role: dict(_roomiest_first(of.get(within))) for role, of in rooms.items()}
-        found = pack_among(index, roles, {str(n): nodes[p.pods.role] for n, p in enumerate(parts)})
+    parts: list[tuple[Group, Part]] = []
+    among: NodeAssignment = {}
+    for bundle, home in housed:
+        for whole in bundle.parts:
+            rooms = roll_up(draft.nodes(bundle.group, whole.pods, home))
+            nodes = dict(_roomiest_first(rooms.get(home)))
+            for part in told_apart(whole):
+                among[str(len(parts))] = nodes
+                parts.append((bundle.group, part))
+    roles = [replace(p.pods, role=str(n), count=len(p.ranks)) for n, (_, p) in enumerate(parts)]
+    if all(group.topology is NO_TOPOLOGY for group, _ in parts):
+        found = pack(draft.index, roles, draft.choice.barred, draft.choice.scores)
     else:
-        draft.charge()
-        found = pack(index, roles, draft.choice.barred, draft.choice.scores)
+        found = pack_among(draft.index, roles, among)
     if isinstance(found, PodInfo):
         return None
-    return [Placed(group, p, in_order(index, group, found[str(n)])) for n, p in enumerate(parts)]
+    return [
+        Placed(group, part, in_order(draft.index, group, found[str(n)]))
+        for n, (group, part) in enumerate(parts)
+    ]
 
 
 def _roomiest_first(room: Room | None) -> Iterator[tuple[str, int]]:

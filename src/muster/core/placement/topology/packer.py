@@ -15,6 +15,7 @@ from muster.core.placement.topology.domain_search import DomainSearch, Fill
 from muster.core.placement.topology.draft import Draft, Placed
 from muster.core.placement.topology.filling import by_counting, by_packing
 from muster.core.placement.topology.groups import NO_TOPOLOGY, Group
+from muster.core.placement.topology.joint_search import search_jointly
 from muster.core.placement.topology.orders import NodesByRank
 from muster.core.placement.topology_spread import as_pinned
 
@@ -94,6 +95,9 @@ class Packer:
             for order in orders:
                 if placed := search(fill, budget, order):
                     return placed
+        has_rules = self.terms or any(role.constraints.depends_on_pods for role in roles)
+        if has_rules and (placed := search_jointly(self._told_apart, draft, slices[0], budget)):
+            return placed
         return max(first[0].needs, key=lambda need: need.pods).role
 
     def _bundles(
