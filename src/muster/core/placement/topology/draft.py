@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence, Set
+from operator import attrgetter
 from typing import NamedTuple
 
 from muster.core.model.resources import Resources
@@ -67,17 +68,15 @@ class Draft:
         ours = self._nodes(group, role, within)
         if leader is None:
             return ours
-        by_path, apart = {n.path: n for n in ours}, exclude_each_other(self.index, role, leader)
-        taken, each = leader.per_pod * -1, role.per_pod
-        has_devices = self.index.devices.concerns(leader)
-        for host in self._nodes(group, leader, within):
-            node = by_path.setdefault(host.path, Room(host.path, 0, 0, 0, host.tier, host.devices))
-            if has_devices:
-                free = self.index.free_beside(leader.on(host.path[-1], 1))
+        by_path, hosts = {node.path: node for node in ours}, self._nodes(group, leader, within)
+        beside = self._beside(leader, role, [host.path[-1] for host in hosts])
+        for host in hosts:
+            if node := by_path.get(host.path):
+                node.beside_leader = min(beside[host.path[-1]], node.pods)
             else:
-                free = plus(self.index.by_name[host.path[-1]].free, taken)
-            node.beside_leader = 0 if apart else min(room_for(free, each), node.pods)
-        return [by_path[path] for path in sorted(by_path)]
+                host.pods = host.whole = host.beside_leader = 0
+                ours.append(host)
+        return sorted(ours, key=attrgetter("path"))
 
     def size(self, bundle: Bundle, within: Path) -> int:
         """How many nodes there are to look at for a bundle in this domain."""
@@ -114,6 +113,15 @@ class Draft:
                     devices = self._devices[node_info.name]
                     nodes.append(Room(path, room, room, tier=tier, devices=devices))
         return nodes
+
+    def _beside(self, leader: PodInfo, role: PodInfo, hosts: Sequence[str]) -> dict[str, int]:
+        """How many of the role's pods each of these nodes has room for, once it has the leader."""
+        index, taken, each = self.index, leader.per_pod * -1, role.per_pod
+        if exclude_each_other(index, role, leader):
+            return dict.fromkeys(hosts, 0)
+        if index.devices.concerns(leader):
+            return {name: room_for(index.free_beside(leader.on(name, 1)), each) for name in hosts}
+        return self._by_node(lambda free: room_for(plus(free, taken), each))
 
     def _by_node(self, measure: Callable[[Resources], int]) -> dict[str, int]:
         """Of what each usable node has free. It is worked out once for each bucket."""
