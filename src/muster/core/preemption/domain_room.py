@@ -12,7 +12,7 @@ from muster.core.model.topology import Path
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 from muster.core.placement.pod_preemption import displaceable
 from muster.core.placement.topology.groups import Group, Slicing
-from muster.core.placement.topology.layout import layout_of
+from muster.core.placement.topology.layout import nodes_in
 
 
 class Demand(NamedTuple):
@@ -35,7 +35,7 @@ class Demand(NamedTuple):
         """For each domain, the nodes that the pods could use, with their paths."""
         found: dict[Path, dict[str, Path]] = {}
         for pods, _ in self.roles:
-            for path in layout_of(index, pods, self.group.topology).under(()):
+            for path in nodes_in(index, pods, self.group.topology):
                 found.setdefault(path[: self.depth], {})[path[-1]] = path
         return list(found.values())
 
