@@ -18,6 +18,7 @@ from muster.cli.submit.submit import submit
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.cli.shell import SMALL, job
+from tests.support.kubectl import dig
 from tests.support.process import MUSTER
 from tests.support.waiting import until
 
@@ -146,9 +147,12 @@ async def test_a_dry_run_creates_nothing_and_can_be_applied(muster, kubectl):
     assert (await muster.ok("run", "-f", "-", stdin=dry.out)).out.count("sent 1e-3!\n") == 2
 
 
-async def test_a_job_runs_within_a_rack_of_the_local_cluster(muster):
-    ran = await muster.ok("run", "--name=near", "--nodes=2", "--within=Rack", "echo", "ran")
-    assert ran.out.count("ran\n") == 2
+async def test_a_job_runs_within_a_rack_of_the_local_cluster(muster, kubectl):
+    await muster.ok("run", "-d", "--name=near", "--nodes=2", "--within=Rack", "sleep", "600")
+    await kubectl.workload("near", lambda w: dig(w, "status.admission"), "PyTorchJob")
+
+    for command in ("why", "show"):
+        assert re.search(r"Domains: +rack rack-1\n", (await muster.ok(command, "near")).out)
 
     (await muster("run", "--dry-run", "--prefer-within=row", "true")).refused(
         "no level 'row'; write one of muster/rack, kubernetes.io/hostname"

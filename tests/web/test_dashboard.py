@@ -257,14 +257,16 @@ async def test_the_map_is_drawn_by_domain(browser):
         objects.make(HyperNode, hyper_node("leaf", 1, "d")),
     ]
     async with many_jobs.dashboard() as (address, hold), await browser.new_context() as context:
-        hold([], [objects.make(Node, node) for node in nodes], domains)
+        paths = [["b1", "r10"], ["leaf", "leaf"], ["gone", "r10"]]
+        waiting = objects.job("big", notes={"reserved": True, "reservedPaths": paths})
+        hold([waiting], [objects.make(Node, node) for node in nodes], domains)
         page = await context.new_page()
         await page.goto(address)
 
         await expect(page.locator(".domain > p")).to_have_text(
             [
-                *("block b1 24 free", "rack <b>r2</b> 8 free", "rack r10 16 free"),
-                *("tier-1 HyperNode leaf 8 free", "in no domain 8 free"),
+                *("block b1 24 free", "rack <b>r2</b> 8 free", "rack r10 reserved for big 16 free"),
+                *("tier-1 HyperNode leaf reserved for big 8 free", "in no domain 8 free"),
             ]
         )
         await expect(page.locator(".domain .domain .node p a")).to_have_text(["a", "b", "c"])

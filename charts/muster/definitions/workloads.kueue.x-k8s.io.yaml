@@ -440,6 +440,8 @@ spec:
                     type: boolean
                   awaitsNodes:
                     type: boolean
+                  domains:
+                    type: string
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
@@ -626,6 +628,12 @@ spec:
                     type: boolean
                   reservedDomains:
                     type: string
+                  reservedPaths:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        type: string
                   admittedAt:
                     type: string
                     format: date-time
@@ -1243,6 +1251,8 @@ spec:
                     type: boolean
                   awaitsNodes:
                     type: boolean
+                  domains:
+                    type: string
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
@@ -1429,6 +1439,12 @@ spec:
                     type: boolean
                   reservedDomains:
                     type: string
+                  reservedPaths:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        type: string
                   admittedAt:
                     type: string
                     format: date-time

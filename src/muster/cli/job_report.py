@@ -39,7 +39,7 @@ class _Spec(msgspec.Struct):
     containers: list[Program] = []
 
 
-def facts(record: JobRecord, now: float) -> Iterator[tuple[str, str]]:
+def facts(record: JobRecord, now: float, domains: str = "") -> Iterator[tuple[str, str]]:
     """Each label and its text. What does not apply to the job is left out."""
     job = record.job
 
@@ -61,6 +61,7 @@ def facts(record: JobRecord, now: float) -> Iterator[tuple[str, str]]:
         ("Priority", str(record.priority)),
         *_programs(record),
         ("Requests", ", ".join(requests)),
+        ("Domains", domains),
         ("Submitted", when(job.created_at)),
         ("Finished", when(job.finished_at)),
         ("Deleted", when(record.deleted_at)),

@@ -14,6 +14,7 @@ from muster.integrations.queue_config import read_topologies
 from muster.integrations.volcano.topology.hyper_node import HyperNode
 from muster.integrations.volcano.topology.tree import HyperNodeTree
 from muster.view.nodes import natural_order
+from muster.view.summaries import JobRef, JobSummary
 
 
 class DomainView(Struct, frozen=True):
@@ -21,6 +22,12 @@ class DomainView(Struct, frozen=True):
     name: str
     domains: list["DomainView"]
     nodes: list[str]  # those that are in none of its domains
+
+
+class ReservedDomain(Struct, frozen=True):
+    names: list[str]  # of the views that lead to it, from the widest
+    handle: str
+    job: JobRef
 
 
 class _Step(NamedTuple):
@@ -41,6 +48,27 @@ def view_domains(
         return next(filter(None, found), []) or [_Step(*each) for each in tree.above(node)]
 
     return _group(_Step("", ""), {node.name: path(node) for node in nodes})
+
+
+def view_reserved(cluster: DomainView, summaries: Iterable[JobSummary]) -> list[ReservedDomain]:
+    return [
+        ReservedDomain(names, each.row.handle, each.ref)
+        for each in summaries
+        for path in each.reserved_paths
+        if (names := _follow(cluster, path))
+    ]
+
+
+def _follow(domain: DomainView, path: Sequence[str]) -> list[str]:
+    """Empty if it is not drawn. A path names a HyperNode again for each tier that it skips."""
+    names = []
+    for name in path:
+        if inner := next((each for each in domain.domains if each.name == name), None):
+            domain = inner
+            names.append(name)
+        elif name != domain.name:
+            return []
+    return names
 
 
 def _in_topology(topology: core.Topology, node: Meta) -> list[_Step]:

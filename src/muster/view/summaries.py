@@ -44,6 +44,7 @@ class JobSummary(Struct, frozen=True):
     attempts: Sequence[Attempt]
     nodes: frozenset[str]  # those that it uses, or is still known to have used
     search_text: str
+    reserved_paths: Sequence[Sequence[str]] = ()
 
     @property
     def ref(self) -> JobRef:
@@ -76,7 +77,8 @@ def summarize(
         *(f"{each.cause.words} {each.reason}" for each in attempts if each.cause),
     )
     text = " ".join(filter(None, words)).casefold()
-    return JobSummary(row, seconds(view.created_at), attempts, nodes, text)
+    reserved = workload.status.muster.reserved_paths if workload and view.reserved else ()
+    return JobSummary(row, seconds(view.created_at), attempts, nodes, text, reserved)
 
 
 def without_reason(summary: JobSummary, note: str) -> JobSummary:

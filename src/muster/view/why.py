@@ -42,6 +42,7 @@ class Topic(StrEnum):
     RESERVATION = "reservation"
     START = "start"
     END = "end"
+    DOMAINS = "domains"
     EVICTION = "eviction"
     ATTEMPTS = "attempts"
     HISTORY = "history"
@@ -84,6 +85,8 @@ def explain(
         began = (workload and workload.status.muster.admitted_at) or view.admitted_at
         due = moment(seconds(began) + view.run_time, now)
         findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
+    if domains := domains_held(view, workload):
+        findings.append(Finding(Topic.DOMAINS, domains))
     if workload and not view.ended and (advice := priority.advice(workload)):
         findings.append(Finding(Topic.ADVICE, advice))
     known = attempts_of(job, workload, pods)
@@ -105,6 +108,11 @@ def explain(
         except BadField as error:
             findings.append(Finding(Topic.ADVICE, f"it runs on as it was admitted, but {error}"))
     return Why(view, position, tuple(findings), known)
+
+
+def domains_held(view: JobView, workload: Workload | None) -> str:
+    admission = workload.status.admission if workload and not view.ended else None
+    return admission.domains if admission else ""
 
 
 def explain_record(view: JobView, attempts: Sequence[Attempt], now: float) -> Why:

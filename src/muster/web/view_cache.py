@@ -18,7 +18,7 @@ from muster.integrations.queue_order import QueueOrder, Routes, queue_orders, ro
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.volcano.topology.hyper_node import HyperNode
-from muster.view.domains import DomainView, view_domains
+from muster.view.domains import DomainView, ReservedDomain, view_domains, view_reserved
 from muster.view.job_detail import JobDetail, view_job_detail
 from muster.view.jobs import State
 from muster.view.lending import kueue_members, loans, volcano_members
@@ -41,6 +41,7 @@ class Overview(Struct, frozen=True, rename="camel"):
     queues: list[QueueUse]
     nodes: list[NodeView] | None  # None if they are hidden
     domains: DomainView | None  # None if no node is in any
+    reserved: list[ReservedDomain]
     all_pods: bool  # if False, GPUs that look free may be used by pods that are hidden
     capacity: Capacity | None
     timeline: Timeline
@@ -98,7 +99,7 @@ class ViewCache:
     def overview(self, now: float) -> Overview:
         cluster, summaries = self._cluster, self.summaries()
         nodes = view_nodes(cluster[Node].values(), self._pod_usages.values(), summaries)
-        sees_nodes = not cluster.visibility(Node).is_hidden
+        sees_nodes, domains = not cluster.visibility(Node).is_hidden, self._view_domains()
         members = list(kueue_members(cluster[ClusterQueue].values(), cluster[Cohort].values()))
         if sees_nodes:
             capacity = total(each.allocatable for each in cluster[Node].values())
@@ -107,7 +108,8 @@ class ViewCache:
             Counter(summary.row.job.state for summary in summaries.values()),
             with_loans(self._usage(summaries.values(), now), loans(members)),
             nodes if sees_nodes else None,
-            domains if (domains := self._view_domains()).domains else None,
+            domains if domains.domains else None,
+            view_reserved(domains, summaries.values()) if domains.domains else [],
             cluster.visibility(Pod) is Visibility.CLUSTER,
             capacity_of(nodes) if sees_nodes else None,
             view_timeline(summaries.values()),

@@ -95,6 +95,7 @@ class Admission(Model):
     pod_set_assignments: Annotated[tuple[PodSetAssignment, ...], Meta(max_length=MAX_POD_SETS)] = ()
     preempted: bool = False
     awaits_nodes: bool = False
+    domains: str = ""  # for people to read, such as "rack r3", if the job asks for a level
 
 
 class RequeueState(Model):
@@ -151,6 +152,7 @@ class MusterStatus(Model):
     start_is_lower_bound: bool = False  # more jobs may be ahead of it than were counted
     reserved: bool = False  # whether it has a reservation
     reserved_domains: str = ""  # such as "rack r3"
+    reserved_paths: tuple[tuple[str, ...], ...] = ()  # each one's name at every level down to it
     admitted_at: datetime | None = None  # to the microsecond; conditions have only seconds
     displaced_by: tuple[str, ...] = ()  # `Gang.preempted_by`
     withdrawals: int = 0

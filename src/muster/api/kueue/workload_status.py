@@ -295,7 +295,7 @@ class _StatusEditor:
         start = estimate.start
         muster.expected_start = None if start is None else moment(math.ceil(start))
         muster.reserved, muster.start_is_lower_bound = estimate.reserved, estimate.is_lower_bound
-        muster.reserved_domains = estimate.domains
+        muster.reserved_domains, muster.reserved_paths = estimate.domains, estimate.paths
 
     def _store_reason(self, reason: WaitReason | None) -> None:
         muster = self.status.muster

@@ -14,6 +14,7 @@ from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
 from muster.controller.state.submitters import Submitters
 from muster.core.model.admission import Admission, EvictionReason
+from muster.core.nomination.demand import domains_in_words
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.pod_control import rules_for
@@ -164,8 +165,10 @@ class ActionWriter:
         now, pods = self._clock(), self._informers.pods_by_job[workload.job_uid]
         status = workload_status.after(action, workload, info, self._local_queue(workload), now)
         if isinstance(action, actions.Admit):
-            config, labels_of = self._workloads.scheduler.cache.config, self._informers.node_labels
-            status = with_assignments(status, action.admission, workload, config, labels_of)
+            cache, labels_of = self._workloads.scheduler.cache, self._informers.node_labels
+            status = with_assignments(status, action.admission, workload, cache.config, labels_of)
+            if status.admission:
+                status.admission.domains = domains_in_words(cache, info.gang, action.admission)
         begun = highest_begun(job, pods)
         attempts = attempt_status.after(
             action, self._attempts.attempts(job, workload), info, begun, now

@@ -9,6 +9,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from muster.core.estimation.estimate import Snapshot, estimate_starts, is_worthwhile
+from muster.core.nomination.demand import domains_of
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import StartEstimate
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 SHORTEST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0  # even if nothing changes, a gang may overrun its estimate
 IDLE_PER_BUSY = 20  # the pause is this many times as long as the computation
+MOST_PATHS = 64  # of a reservation's domains, which the dashboard marks
 
 
 class StartEstimator:
@@ -33,8 +35,10 @@ class StartEstimator:
             return None
         estimate = self._starts.get(uid, StartEstimate())
         if reservation := self._scheduler.planner.reservations.of(uid):
-            domains = reservation.domains(self._scheduler.cache)
-            return replace(estimate, reserved=True, domains=domains)
+            cache = self._scheduler.cache
+            _, paths = domains_of(cache, reservation.gang, reservation.admission)
+            shown = tuple(paths[:MOST_PATHS])
+            return replace(estimate, reserved=True, domains=reservation.domains(cache), paths=shown)
         return estimate
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:

@@ -3,6 +3,7 @@
 from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
+from muster.core.model.topology import Path
 from muster.core.nomination.node_assigner import pod_infos
 from muster.core.nomination.topology_assigner import topology_groups
 from muster.core.placement.topology.layout import paths_of
@@ -32,11 +33,15 @@ def largest_demand(cache: Cache, gang: Gang, admission: Admission) -> Demand | N
 
 
 def domains_in_words(cache: Cache, gang: Gang, admission: Admission) -> str:
-    """Where an admission is, at the level that the gang asks for. Empty if it asks for none."""
+    level, paths = domains_of(cache, gang, admission)
+    more = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
+    return ", ".join(f"{level} {path[-1]}" for path in paths[:MOST_NAMED]) + more
+
+
+def domains_of(cache: Cache, gang: Gang, admission: Admission) -> tuple[str, list[Path]]:
+    """The title of the level that the gang asks for, if any, and its admission's domains there."""
     if (demand := largest_demand(cache, gang, admission)) is None:
-        return ""
+        return "", []
     topology, depth = demand.group.topology, demand.depth or demand.slice_depth
     paths = paths_of(cache.cluster.nodes, topology, admission.nodes)
-    names = [f"{topology.title(depth)} {p[-1]}" for p in sorted({path[:depth] for path in paths})]
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return topology.title(depth), sorted({path[:depth] for path in paths})

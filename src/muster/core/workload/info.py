@@ -8,6 +8,7 @@ from muster.core.model.admission import Admission, EvictionReason
 from muster.core.model.checks import Answers
 from muster.core.model.gang import Counts, Gang
 from muster.core.model.node_pools import ScaleUpRefusal
+from muster.core.model.topology import Path
 from muster.core.model.wait_reason import WaitCode, WaitReason
 
 
@@ -45,6 +46,7 @@ class StartEstimate(Struct, frozen=True):
     reserved: bool = False
     is_lower_bound: bool = False  # more gangs may be ahead of it than were counted
     domains: str = ""  # those that are reserved, in words, if it asks for a level
+    paths: tuple[Path, ...] = ()  # of the first of those domains
 
 
 class WorkloadInfo(Struct, frozen=True):

@@ -138,6 +138,7 @@ def read_workload(
             muster.reserved,
             muster.start_is_lower_bound,
             muster.reserved_domains,
+            muster.reserved_paths,
         ),
         has_finalizer=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,

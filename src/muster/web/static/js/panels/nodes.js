@@ -17,7 +17,8 @@ const LOOKS = [
 const MOST_CELLS = 16; // on a node; more GPUs than that are drawn as one bar
 const HEALTH = { NotReady: "down", Cordoned: "cordoned" };
 
-export function nodesPanel({ nodes, domains, allPods }, { tint, params, now }) {
+export function nodesPanel(overview, { tint, params, now }) {
+  const { nodes, domains, allPods } = overview;
   if (!nodes) return panel("Nodes", null, empty("The nodes are hidden from you."));
   const unwell = Object.keys(HEALTH).map((health) => nodes.filter((n) => n.health === health));
   const [, look] = LOOKS.find(([most]) => nodes.length <= most);
@@ -33,7 +34,7 @@ export function nodesPanel({ nodes, domains, allPods }, { tint, params, now }) {
     h(
       "div.map.scroller",
       { key: "map", class: look, onkeydown: look === "tiny" ? move : null },
-      domains ? byDomain(domains, nodes, draw, allPods) : h("ul.nodes", nodes.map(draw)),
+      domains ? byDomain(overview, draw) : h("ul.nodes", nodes.map(draw)),
     ),
     look === "tiny" && h("div.chosen-node", { "aria-live": "off" }, details(chosen, map)),
     !allPods && footnote("Not every pod can be seen from here, so what looks free may be taken."),
