@@ -60,12 +60,21 @@ def cost(info):
         ([exactly(2), exactly(1, "old"), exactly(1, "nic")], {"gpu": 3, OWN_NAME: 1}),
         ([first_available(exactly(1), exactly(4, "old"))], {"gpu": 4}),
         ([first_available(exactly(2), exactly(1, "nic"))], {"gpu": 2, OWN_NAME: 1}),
-        ([exactly(None)], {"gpu": 32}),
+        ([exactly(None)], {"gpu": 8}),
+        ([exactly(None, "nic")], {OWN_NAME: 1}),
         ([exactly(2, adminAccess=True)], {"gpu": 2}),
     ],
 )
 def test_a_claim_costs_the_most_that_it_could_get(requests, expected):
-    assert cost(charged(claims_of(claim_template("a", *requests)), claiming("a"))) == expected
+    claims = claims_of(claim_template("a", *requests))
+    claims.most_for_one_node = {"gpu": 8}
+    assert cost(charged(claims, claiming("a"))) == expected
+
+
+def test_a_claim_for_all_devices_costs_what_it_has_got():
+    claim = resource_claim("all", exactly(None))
+    claim["status"] = {"allocation": {"devices": {"results": [{"request": "request-0"}] * 5}}}
+    assert cost(charged(claims_of(claim), claiming(shared=["all"]))) == {"gpu": 5}
 
 
 @pytest.mark.parametrize(("mappings", "name"), [(MAPPINGS, "gpu"), ({}, EXTENDED)])

@@ -66,6 +66,9 @@ async def test_claims_are_charged_whatever_makes_the_pods(muster, kubectl, kubel
     gpus = {each["name"]: each["requests"].get("gpus") for each in listed["items"]}
     assert (gpus["batch"], gpus["bare"], gpus["managed"]) == (4, 1, 2)
 
+    await kubectl.create(claim_template("every", exactly(None)), job("big", pod=claiming("every")))
+    assert "needs 8 gpus" in await kubectl.waits("big", "TooLarge")
+
     await kubectl.create(device_class(NICS, NICS), claim_template("nic", exactly(of=NICS)))
     await kubectl.create(vcjob("unmapped", task(pod=claiming("nic")), local_queue=None))
     reason = await kubectl.waits("unmapped", "TooLarge", "vcjob")

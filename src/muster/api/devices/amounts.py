@@ -17,15 +17,18 @@ def most_of(amounts: Iterable[Resources]) -> Resources:
 
 
 def charge_for(
-    claim: Claim, resource_of: Callable[[str], str], size_of_all: Callable[[ExactRequest], int]
+    claim: Claim, resource_of: Callable[[str], str], size_of_all: Callable[[str], int]
 ) -> Resources:
-    """The worst case, since it is kube-scheduler that chooses. Admin access costs as any other."""
+    """The worst case, since it is kube-scheduler that chooses. Admin access costs as any other.
+
+    Both functions take the name of a class.
+    """
 
     def count(request: Request, choice: ExactRequest) -> int:
         if not choice.wants_all:
             return max(choice.count, 1)
         if claim.allocation is None:
-            return size_of_all(choice)
+            return size_of_all(choice.device_class_name)
         name = f"{request.name}/{choice.name}" if choice.name else request.name
         return sum(each.request == name for each in claim.allocation.devices.results)
 

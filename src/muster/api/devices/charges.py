@@ -35,20 +35,20 @@ def demand_of(
     def resource_of(device_class: str) -> str:
         return names.setdefault(device_class, claims.resource_of(device_class))
 
+    def size_of_all(device_class: str) -> int:
+        known = claims.most_for_one_node.get(claims.resource_of(device_class), 0)
+        return min(max(known, 1), MOST_IN_A_CLAIM)
+
     for resource in requests.keys() - names.keys() - (held.resources.keys() if held else set()):
         behind = claims.class_behind(resource)
         if behind and (name := claims.resource_of(behind)) != resource:
             names[resource] = name
     own, shared = [before.each], dict[str, Resources]()
     for pod in pods:
-        charges = [(c.shared, charge_for(c, resource_of, _size_of_all)) for c in pod.claims]
+        charges = [(c.shared, charge_for(c, resource_of, size_of_all)) for c in pod.claims]
         own.append(total(amounts for name, amounts in charges if not name))
         shared |= {name: amounts for name, amounts in charges if name}
     return Demand(names, most_of(own), shared)
-
-
-def _size_of_all(_: object) -> int:
-    return MOST_IN_A_CLAIM
 
 
 def with_charges(

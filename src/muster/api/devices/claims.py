@@ -52,6 +52,7 @@ class Claims:
     def __init__(self, mappings: Mapping[str, str], objects: Iterable[Object] = ()) -> None:
         """`mappings` has the quota resource of each class that the settings name."""
         self.classes: dict[str, DeviceClass] = {}
+        self.most_for_one_node: Mapping[str, int] = {}  # devices, by quota resource
         self._mappings = mappings
         self._claims: dict[tuple[str, str], ResourceClaim] = {}
         self._templates: dict[tuple[str, str], ResourceClaimTemplate] = {}

@@ -27,7 +27,23 @@ class Inventory:
 
     def total(self, allocatable: Callable[[str], Resources | None]) -> Resources:
         """Without the devices of nodes that are gone, or that list the same resource themselves."""
-        selection, found = Selection(), Resources(dict.fromkeys(self._by_quota, 0))
+        found = Resources(dict.fromkeys(self._by_quota, 0))
+        for (node, resource), count in self._by_node().items():
+            listed = allocatable(node) if node else Resources()
+            if listed is not None and not listed[resource]:
+                found[resource] += count * ONE
+        return found
+
+    def most_for_one_node(self) -> Counter[str]:
+        """In devices. Those that belong to no single node may be within the reach of any."""
+        own, anywhere = Counter[str](), Counter[str]()
+        for (node, resource), count in self._by_node().items():
+            most = own if node else anywhere
+            most[resource] = max(most[resource], count)
+        return own + anywhere
+
+    def _by_node(self) -> Counter[tuple[str, str]]:
+        selection, found = Selection(), Counter[tuple[str, str]]()
         for name, each in self._slices.items():
             if name not in self._counts:
                 selection.steps = 0
@@ -37,10 +53,7 @@ class Inventory:
                     for resource, filters in self._by_quota.items()
                     if any(_selects(selection, wanted, device) for wanted in filters)
                 )
-            for (node, resource), count in self._counts[name].items():
-                listed = allocatable(node) if node else Resources()
-                if listed is not None and not listed[resource]:
-                    found[resource] += count * ONE
+            found.update(self._counts[name])
         return found
 
 

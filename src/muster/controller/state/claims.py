@@ -74,6 +74,12 @@ class ClaimSync:
     def forget(self, uid: str) -> None:
         self._readers.forget(uid)
 
+    def set_most_for_one_node(self, devices: Mapping[str, int]) -> None:
+        if devices != self._claims.most_for_one_node:
+            self._claims.most_for_one_node = devices
+            for uid in self._readers.of(ANY_CLASS):
+                self._on_change(uid)
+
     def is_ready(self, pod: Pod, info: WorkloadInfo) -> bool:
         """Whether the pod's claims exist, and its job's charge covers them."""
         if not pod.spec.resource_claims:

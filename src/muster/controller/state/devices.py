@@ -1,6 +1,6 @@
 """Keeping the scheduler's cluster state in step with the devices and their allocations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from muster.api.devices.inventory import Inventory
 from muster.api.devices.placement import read_allocation, read_classes, read_slice
@@ -30,6 +30,9 @@ class DeviceSync:
     def total(self) -> Resources:
         """The devices that the nodes have beyond what they list, by quota resource."""
         return self._inventory.total(self._allocatable)
+
+    def most_for_one_node(self) -> Mapping[str, int]:
+        return self._inventory.most_for_one_node()
 
     def _allocatable(self, name: str) -> Resources | None:
         node = self._informers.nodes.get("", name)

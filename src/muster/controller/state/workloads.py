@@ -342,6 +342,7 @@ class WorkloadSync:
 
     def _configure(self) -> None:
         self.scheduler.configure(self._informers.read_queue_config(self._devices.total()))
+        self.claims.set_most_for_one_node(self._devices.most_for_one_node())
 
     def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
         self._defaults_stale = True
