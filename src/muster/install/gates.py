@@ -183,7 +183,8 @@ def _policy() -> list[Json]:
     message = "`muster uninstall` keeps this pod running; if it was interrupted, run it again"
     rules = {f"{is_tracked} || !({was_tracked})": message}
     rule, binding = policy(POLICY, on([Pod], "UPDATE"), stays, rules)
-    of_a_job = {"matchExpressions": [{"key": keys.JOB_UID, "operator": "Exists"}]}
+    # The pods of a Job that Kueue started, with its topology gate, have no label of muster's.
+    of_a_job = {"matchExpressions": [{"key": kueue.POD_SET, "operator": "Exists"}]}
     rule["spec"]["matchConstraints"]["objectSelector"] = of_a_job
     return [rule, binding]
 
@@ -210,5 +211,5 @@ async def _until_refused(client: Client, job_uids: set[str]) -> None:
 
 def _is_kept(pod: Pod) -> bool:
     meta = pod.metadata
-    is_ours = keys.JOB_UID in meta.labels
+    is_ours = kueue.POD_SET in meta.labels
     return is_ours and _FINALIZER in meta.finalizers and not (pod.ended or meta.deleting)
