@@ -52,6 +52,14 @@ async def test_ranks_keep_their_nodes_through_a_restart_and_the_loss_of_the_topo
     with pytest.raises(Forbidden, match=r"Pod bad: .*write the node label"):
         await kubectl.create(asking(pods.pod("bad"), required_topology="a rack"))
 
+    await kubectl.create(asking(pods.pod("single"), required_topology=HOSTNAME))
+    (single,) = await kubelets.running("single")
+    assert single["spec"]["nodeSelector"] == {
+        "pool": "racked",
+        HOSTNAME: single["spec"]["nodeName"],
+    }
+    await kubelets.finish("single")
+
     await kubectl.create(manifests.job("train", pods=4, template=racked, completionMode="Indexed"))
     first = await kubelets.running("train", 4)
     workload = await kubectl.workload("train", lambda w: condition(w, "PodsReady"))
