@@ -15,12 +15,14 @@ from tests.support.manifests import (
     job,
     local_queue,
     node,
+    topology,
 )
 from tests.support.pods import pod, pod_group
 from tests.support.training import pytorch_job
 from tests.support.volcano import vcjob
 
 BOUGHT = {"key": "bought", "operator": "Exists", "effect": "NoSchedule"}
+DELAYED = "status.admission.podSetAssignments.0.delayedTopologyRequest"
 UPDATE = {
     "labels": {"order": "17"},
     "annotations": {"example.com/order": "17"},
@@ -74,7 +76,8 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     strategy = {"admissionChecks": [{"name": "approval", "onFlavors": ["any"]}]}
     await kubectl.create(
         admission_check(),
-        flavor(nodeLabels={"pool": "cloud"}),
+        topology("pools", "pool"),
+        flavor(nodeLabels={"pool": "cloud"}, topologyName="pools"),
         cluster_queue(cpu=20, admissionChecksStrategy=strategy),
         local_queue(),
         job("batch"),
@@ -88,6 +91,7 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     held = [await kubectl.workload(name, is_reserved, kind) for name, kind in kinds.items()]
     held.append(await kubectl.until("Workload", "group", is_reserved))
     assert {entry(each)["state"] for each in held} == {"Pending"}
+    assert dig(held[0], DELAYED) == "Pending"
     assert not any(dig(each, "status.muster.attempts") for each in held)
     status = await kubectl.until(
         "ClusterQueue", "team", lambda q: dig(q, "status.reservingWorkloads") == len(held)
@@ -111,6 +115,7 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     await kubectl.create(node("new", labels={"pool": "cloud", "order": "17"}, taints=[taint]))
     for each in held:
         await kubectl.until("Workload", each["metadata"]["name"], is_whole)
+    assert dig(await kubectl.workload("batch"), DELAYED) == "Ready"
     pods = await kubectl.list("Pod")
     assert len(pods) == sum(s["count"] for each in held for s in each["spec"]["podSets"])
     for each in pods:

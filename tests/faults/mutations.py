@@ -15,6 +15,7 @@ from muster.controller.state.informers import Informers
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
+from muster.core.model.checks import CheckState
 from muster.core.scheduler.resize import Resizer
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, gates, next_action
@@ -23,6 +24,7 @@ from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload import reader as workload_reader
 from muster.kube.client import Client
 from muster.kube.informer import Informer
 from muster.kube.workqueue import WorkQueue
@@ -48,6 +50,12 @@ class Mutation(NamedTuple):
             self.holder, self.name, lambda *a, **k: self.replacement(original, *a, **k)
         ):
             yield
+
+
+def _take_silence_for_consent(original, workload):
+    answers = original(workload)
+    ready = tuple(replace(each, state=CheckState.READY) for each in answers.each)
+    return answers if answers.any_against else replace(answers, each=ready)
 
 
 def _forget_usage(original, scheduler, infos):
@@ -245,6 +253,13 @@ MUTATIONS = {
         _BATCH_JOBS._replace(
             cluster_faults=(cluster_faults.every_node_is_cordoned,), programs={"endless": 1}
         ),
+    ),
+    "a check that has yet to answer counts as ready": Mutation(
+        Invariant.CHECKED,
+        workload_reader,
+        "read_answers",
+        _take_silence_for_consent,
+        Odds(checks_every=1),
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

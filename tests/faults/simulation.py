@@ -17,6 +17,7 @@ from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
 from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds, is_deleting
 from tests.faults.model import controllers, webhook
+from tests.faults.model.check_controller import CheckController
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
@@ -55,6 +56,7 @@ class Odds(NamedTuple):
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
     webhooks: tuple = (*[None] * 6, *webhook.HABITS)
     racks: bool = False  # in every seed, and not only in some
+    checks_every: int = 7  # one seed in so many has admission checks
 
 
 class Simulation:
@@ -96,6 +98,9 @@ class Simulation:
         if "RayCluster" in drawn["kinds"]:
             kubernetes.append(RayController(self._store, chance))
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
+        if self._seed % odds.checks_every == odds.checks_every - 1:
+            own = random.Random(f"{self._seed} checks")
+            CheckController(self._store, own, TICK, 2 * SPAN).add_to(scenario)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
             controller_config.parse(scenario.settings),

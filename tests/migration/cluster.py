@@ -1,6 +1,7 @@
 """A cluster in which Kueue, Volcano and both of Kubeflow's operators have been at work."""
 
 import json
+from datetime import UTC, datetime
 
 from muster.api.k8s.meta import reader
 from muster.api.kueue.constants import workload_name
@@ -17,6 +18,7 @@ from tests.support.waiting import until
 
 DEPLOYMENTS = Resource("apps/v1", "deployments")
 VALIDATING = Resource("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations")
+REMOTES = Resource(f"{KUEUE}/v1beta2", "multikueueclusters")
 CHECKS = Resource(f"{KUEUE}/v1beta2", "admissionchecks")
 POOL = {"nodeSelector": {"kubernetes.io/hostname": "node"}}
 _BETAS = ("v1beta1", "v1beta2")
@@ -29,6 +31,7 @@ async def define(kubectl):
         definition("clusterqueues", KUEUE, "ClusterQueue", "v1beta1", namespaced=False),
         definition("resourceflavors", KUEUE, "ResourceFlavor", *_BETAS, namespaced=False),
         definition("admissionchecks", KUEUE, "AdmissionCheck", *_BETAS, namespaced=False),
+        definition("multikueueclusters", KUEUE, "MultiKueueCluster", *_BETAS, namespaced=False),
         definition("cohorts", KUEUE, "Cohort", "v1alpha1", namespaced=False),
         definition("jobs", "batch.volcano.sh", "Job", "v1alpha1"),
         definition("queues", "scheduling.volcano.sh", "Queue", "v1beta1", namespaced=False),
@@ -60,9 +63,8 @@ async def kueues_part(kubectl):
         with_finalizer(queue),
         manifests.optional(manifests.local_queue()),
     )
-    await kubectl.client.create(
-        CHECKS, "", with_finalizer(manifests.kueue("AdmissionCheck", "unused"))
-    )
+    await kubectl.client.create(REMOTES, "", manifests.kueue("MultiKueueCluster", "unused"))
+    await checked_jobs(kubectl)
     job = await kubectl.create(manifests.job("batch", pods=2, suspend=False, pod=POOL))
     await enter(kubectl, job, main=2)
     steered = manifests.template(**POOL)
@@ -80,13 +82,38 @@ async def kueues_part(kubectl):
     return [line[place] for place in sorted(line)]
 
 
-async def enter(kubectl, job, admitted=True, **counts):
+async def checked_jobs(kubectl):
+    """In a queue with a check, one Job runs with what the check has added, and one holds quota."""
+    queue = manifests.cluster_queue("bought", 2, "v1beta1", admissionChecks=["approval"])
+    await kubectl.create(queue, manifests.optional(manifests.local_queue("bought")))
+    await kubectl.client.create(CHECKS, "", with_finalizer(manifests.admission_check()))
+    active = {"conditions": [incumbents.condition("Active")]}
+    await kubectl.patch("AdmissionCheck", "approval", "status", status=active)
+    now, order = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", {"annotations": {"order": "17"}}
+    for name, state in (("ordered", "Pending"), ("delivered", "Ready")):
+        body, status = manifests.job(name, "bought"), incumbents.admitted(main=1)
+        status["admission"]["clusterQueue"] = "bought"
+        entry = {"name": "approval", "state": state, "message": "", "lastTransitionTime": now}
+        if state == "Ready":
+            body["spec"] |= {
+                "suspend": False,
+                "template": manifests.template() | {"metadata": order},
+            }
+            entry["podSetUpdates"] = [order | {"name": "main"}]
+        else:
+            status["conditions"] = [status["conditions"][0] | {"lastTransitionTime": now}]
+        workload = await enter(kubectl, await kubectl.create(body), False, "bought", main=1)
+        status["admissionChecks"] = [entry]
+        await kubectl.patch("Workload", workload["metadata"]["name"], "status", status=status)
+
+
+async def enter(kubectl, job, admitted=True, queue="team", **counts):
     kind = JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]]
     name = workload_name(reader(kind)(json.dumps(job).encode()))
     pod_sets = [
         {"name": n, "count": c, "template": manifests.template()} for n, c in counts.items()
     ]
-    body = manifests.workload(name, podSets=pod_sets, priority=0)
+    body = manifests.workload(name, queue, podSets=pod_sets, priority=0)
     body["metadata"]["labels"] = {f"{KUEUE}/job-uid": job["metadata"]["uid"]}
     workload = await kubectl.create(with_finalizer(owned(body, job)))
     if admitted:

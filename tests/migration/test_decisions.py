@@ -110,7 +110,7 @@ def test_workloads_in_the_way():
     assert "would not run it" in said(running, [PyTorchJob])
     assert said({"conditions": [left.condition("Finished")]}, [PyTorchJob]) == ""
     assert said(placed) == ""
-    assert "admission checks" in said(running | {"conditions": [left.condition("QuotaReserved")]})
+    assert said(running | {"conditions": [left.condition("QuotaReserved")]}) == ""
 
 
 def test_a_train_job_is_in_the_way_only_while_it_is_admitted():

@@ -27,9 +27,10 @@ from tests.support.volcano import uids
 from tests.support.waiting import until
 
 INSTALL = ("install", "--crds-only")
-TAKE_OVER = (*INSTALL, "--take-over", "--abandon", "AdmissionCheck")
+TAKE_OVER = (*INSTALL, "--take-over", "--abandon", "MultiKueueCluster")
 EAGER = manifests.job("eager", suspend=False)
 RUNNING = {"spark": 2, "batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
+RUNNING["delivered"] = 1
 
 
 async def test_a_migration_in_two_steps(
@@ -72,6 +73,7 @@ async def test_a_migration_in_two_steps(
     assert {job: kubelets.seen[job] for job in RUNNING} == RUNNING
 
     await their_jobs_go_on(kubectl, kubelets, line)
+    await their_checks_go_on(kubectl, kubelets)
     await the_crds_refuse_what_check_refuses(kubectl)
     await check_misses_a_permission(kubectl.client)
 
@@ -88,7 +90,7 @@ async def refusals(kubectl, muster):
     assert "bystander" not in said
     code, said = await muster(*INSTALL, "--take-over")
     assert (code, "App default/app is queued by Kueue" in said) == (1, True)
-    assert "AdmissionCheck unused: muster does not serve" in said
+    assert "MultiKueueCluster unused: muster does not serve" in said
     assert len(await kubectl.client.list(VALIDATING, Json)) == 3
     _, said = await muster("check")
     named = ("Kueue: it is installed", "App default/app", "ClusterQueue team: ", "spec.novelty")
@@ -105,7 +107,7 @@ async def a_take_over_is_cut_short(client, monkeypatch):
         raise Unreachable
 
     monkeypatch.setattr(adopt, "_carry_out", all_but_the_last)
-    planned = await takeover.plan(client, [VOLCANO], take_over=True, abandon=["AdmissionCheck"])
+    planned = await takeover.plan(client, [VOLCANO], take_over=True, abandon=["MultiKueueCluster"])
     with pytest.raises(Unreachable):
         await takeover.carry_out(client, planned, print)
     with pytest.raises(KubeError, match="are Kueue's"):
@@ -118,7 +120,7 @@ async def stored_objects_are_whole(kubectl):
     cohorts = await kubectl.client.get(CRDS, Key("", f"cohorts.{KUEUE}"), Json)
     assert cohorts["status"]["storedVersions"] == ["v1beta2"]
     assert await kubectl.get("Cohort", "all")
-    assert len(await kubectl.client.list(Resource(f"{KUEUE}/v1beta1", "workloads"), Json)) == 5
+    assert len(await kubectl.client.list(Resource(f"{KUEUE}/v1beta1", "workloads"), Json)) == 7
 
 
 async def volcano_is_unmanaged(kubectl, muster, folder):
@@ -138,7 +140,7 @@ async def volcano_is_unmanaged(kubectl, muster, folder):
         "Volcano": "note",
         "Queue lab": "note",
         "ClusterQueue team": "warning",
-        "AdmissionCheck unused": "error",
+        "MultiKueueCluster unused": "error",
     }
 
 
@@ -188,6 +190,19 @@ async def their_jobs_go_on(kubectl, kubelets, line):
     await kubelets.running("unbound")
     assert dig(await kubectl.get("vcjob", "done"), "status.state.phase") == "Completed"
     assert not kubelets.seen["done"]
+
+
+async def their_checks_go_on(kubectl, kubelets):
+    for name, state in (("ordered", "Ready"), ("delivered", "Retry")):
+        workload = await kubectl.workload(name)
+        assert dig(workload, "status.admission")
+        assert not dig(workload, "status.schedulingStats")
+        status = {"admissionChecks": [workload["status"]["admissionChecks"][0] | {"state": state}]}
+        await kubectl.patch("Workload", workload["metadata"]["name"], "status", status=status)
+    await kubelets.running("ordered")
+    await kubectl.until(
+        "Job", "delivered", lambda j: not dig(j, "spec.template.metadata.annotations")
+    )
 
 
 async def the_crds_refuse_what_check_refuses(kubectl):

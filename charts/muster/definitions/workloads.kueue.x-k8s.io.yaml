@@ -356,6 +356,11 @@ spec:
                                 required:
                                 - values
                                 - count
+                        delayedTopologyRequest:
+                          type: string
+                          enum:
+                          - Pending
+                          - Ready
                         devices:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1167,6 +1172,11 @@ spec:
                                 required:
                                 - values
                                 - count
+                        delayedTopologyRequest:
+                          type: string
+                          enum:
+                          - Pending
+                          - Ready
                         devices:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true

@@ -189,3 +189,10 @@ def test_a_gang_whose_nodes_were_requested_neither_preempts_nor_asks_again(has_p
     cluster.submit("high", 8, priority=1).approve("high", annotations={CONSUMES: "request"})
     assert (cluster.running, cluster.holding) == ({"low"}, {"high"})
     assert cluster.node("new", 8).schedule().nodes_of("high") == {"new": 1}
+
+
+def test_a_job_that_a_check_has_placed_elsewhere_never_starts_here():
+    admitted = holder(CheckState.READY, reserved_quota=None, admission=Admission("q", ()))
+    observed = Observed(admitted, JOB, checks=(replace(CHECK, elsewhere=True),))
+    assert isinstance(decide(admitted), actions.Start)
+    assert "another cluster" in next_action(observed, Timeouts(), 0).eviction.detail

@@ -62,6 +62,7 @@ class Checker:
         if kind in ("ClusterQueue", "Cohort", "Queue"):
             self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
+            checks.check_admission(self.snapshot, old, new)
             self._workload_changed(stored, old, new)
         elif kind == "Pod" and job_uid(stored):
             self._note_end(stored)
@@ -127,6 +128,7 @@ class Checker:
         # A gated pod can use nothing, so it is judged as its gate opens.
         if (old and not is_gated(old)) or is_gated(new) or not is_live(new):
             return
+        checks.check_pod(self.snapshot, new)
         # Muster may not yet have seen that somebody else has stopped or deleted the Job.
         stopped = job is None or is_deleting(job) or dig(job, "spec.suspend")
         if self._started[uid] and not stopped:

@@ -6,6 +6,7 @@ from tests.faults.invariants.snapshot import (
     Invariant,
     Violation,
     holds,
+    holds_quota_alone,
     is_charged,
     is_deleting,
     is_gated,
@@ -35,7 +36,7 @@ def check(cluster):
     """Their programs all end, so at rest each pod has ended, or waits for a reason that is true."""
     workloads = [each for each in cluster.snapshot.all("Workload") if is_of_pods(each)]
     for workload in workloads:
-        if is_charged(workload) or is_deleting(workload):
+        if (is_charged(workload) and not holds_quota_alone(workload)) or is_deleting(workload):
             raise Violation(Invariant.NEVER_LEAKS, workload, "stays charged, or is never removed")
     unfinished = [each for each in workloads if not holds(each, "Finished")]
     waiting = [

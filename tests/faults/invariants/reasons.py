@@ -10,6 +10,7 @@ from tests.faults.invariants.snapshot import (
     amounts,
     charge,
     holds,
+    holds_quota_alone,
     is_charged,
     is_deleting,
     is_live,
@@ -35,6 +36,7 @@ class Cluster:
         workloads = snapshot.all("Workload")
         self.usage = sum(map(charge, workloads), Counter())
         self.waiting = [e for e in workloads if not is_charged(e) and not holds(e, "Finished")]
+        self.waiting += filter(holds_quota_alone, workloads)
         self.pods = [pod for pod in snapshot.all("Pod") if is_live(pod)]
 
     def queue_of(self, workload):
@@ -78,6 +80,8 @@ class WaitingPods:
         self._flavors = [flavor["name"] for flavor in flavors]
 
     def is_true(self, wait):
+        if holds_quota_alone(self._workload):
+            return self._has_passed_and_lacks_nodes()
         truths = {
             "NoQueue": lambda: self._queue is None,
             "QueueInactive": self._is_inactive,
@@ -107,6 +111,16 @@ class WaitingPods:
             else (wait,)
         )
         return any(truths[each]() for each in alike if each in truths)
+
+    def _has_passed_and_lacks_nodes(self):
+        status = self._workload["status"]
+        assignments = status["admission"]["podSetAssignments"]
+        flavors = {dig(each, "flavors.cpu") for each in assignments} - {None}
+        has_nodes = all(self._has_nodes(each, self._cluster.pods) for each in flavors)
+        is_behind = dig(self._spec, "queueingStrategy") == "StrictFIFO" and self._same_queue
+        could_start = has_nodes and self._fits_resource_quota() and len(flavors) == 1
+        has_passed = all(each["state"] == "Ready" for each in status.get("admissionChecks", ()))
+        return has_passed and (not could_start or self._any_reserved or bool(is_behind))
 
     def could_join(self):
         """Whether a job that runs could have these pods too, with no other job to think of."""

@@ -12,6 +12,7 @@ from tests.faults.invariants.snapshot import (
     charge,
     has_ended,
     holds,
+    holds_quota_alone,
     is_charged,
     is_deleting,
     is_gated,
@@ -59,7 +60,7 @@ def _check_workload(cluster, workload):
     if pods := snapshot.live_pods(uid):
         _check_charge(cluster, workload, pods)
         return
-    if is_charged(workload):
+    if is_charged(workload) and not holds_quota_alone(workload):
         raise Violation(Invariant.NEVER_LEAKS, workload, "stays charged, with no pods")
     if sweeps.is_awaited(snapshot, uid):
         return
@@ -106,7 +107,7 @@ def _check_job(cluster, job):
     if len(workloads) != 1:
         raise Violation(Invariant.NEVER_STUCK, job, f"has {len(workloads)} Workloads")
     (workload,) = workloads
-    if is_charged(workload):
+    if is_charged(workload) and not holds_quota_alone(workload):
         _check_running(cluster, job, workload, pods)
     elif not (wait := dig(workload, "status.muster.wait")):
         raise Violation(Invariant.NEVER_STUCK, job, "waits, and gives no reason")

@@ -28,6 +28,7 @@ class Invariant(Enum):
     ONCE = "once"
     IN_TURN = "arrays keep their limit, and chains their order"
     ONE_DOMAIN = "pods that require a rack share one"
+    CHECKED = "no pod runs before its admission checks are ready"
     NOTHING_IGNORED = "nothing is silently ignored"
     QUIET = "writes cease"
 
@@ -163,6 +164,10 @@ def is_volcanos(workload):
 
 def is_charged(workload):
     return bool(workload and dig(workload, "status.admission")) and not holds(workload, "Finished")
+
+
+def holds_quota_alone(workload):
+    return is_charged(workload) and not holds(workload, "Admitted")
 
 
 def charge(workload):

@@ -1,6 +1,7 @@
 """Reading a ClusterQueue's admission checks, and what they have answered about a Workload."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,6 +23,14 @@ MULTIKUEUE = f"{kueue.GROUP}/multikueue"
 _OURS = (keys.PREFIX, kueue.POD_SET, kueue.MANAGED, kueue.QUEUE, kueue.POD_GROUP, kueue.ROLE_HASH)
 
 
+class AddedKeys(NamedTuple):
+    labels: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+
+
+NO_KEYS, _NO_ANSWERS = AddedKeys(), Answers()
+
+
 def with_checks(queue: Queue, stored: ClusterQueue, known: Mapping[str, AdmissionCheck]) -> Queue:
     """The queue with its checks. It is inactive unless each of them could answer."""
     checks, problems = [], [queue.inactive_reason]
@@ -32,7 +41,8 @@ def with_checks(queue: Queue, stored: ClusterQueue, known: Mapping[str, Admissio
             problems.append(InactiveReason("AdmissionCheckNotFound", text))
         else:
             try:
-                check = replace(check, controller=found.spec.controller_name)
+                controller = found.spec.controller_name
+                check = replace(check, controller=controller, elsewhere=controller == MULTIKUEUE)
                 check = replace(check, timeout=_timeout(found))
                 _require_active(found)
             except BadField as error:
@@ -64,7 +74,7 @@ def _timeout(check: AdmissionCheck) -> float:
 
 
 def _require_active(check: AdmissionCheck) -> None:
-    """MultiKueue's `Active` may be left from Kueue, and its `Ready` means "it runs elsewhere"."""
+    """MultiKueue's `Active` may be left from Kueue."""
     check.require_readable()
     controller = check.spec.controller_name
     if controller == MULTIKUEUE:
@@ -96,7 +106,14 @@ def read_answers(workload: Workload) -> Answers:
         return Answers(each, conflict=str(error), timeouts=timeouts)
 
 
-_NO_ANSWERS = Answers()
+def added_keys(workload: Workload) -> dict[str, AddedKeys]:
+    """For a take-over, by pod set: what Kueue has put on the job's templates for its checks."""
+    written, found = {each.name: each.template.metadata for each in workload.spec.pod_sets}, {}
+    for role, update in read_answers(workload).updates.items():
+        labels = update.labels.keys() - written[role].labels.keys()
+        annotations = update.annotations.keys() - written[role].annotations.keys()
+        found[role] = AddedKeys(tuple(sorted(labels)), tuple(sorted(annotations)))
+    return found
 
 
 def _updates(workload: Workload) -> Iterator[tuple[str, PodUpdate]]:

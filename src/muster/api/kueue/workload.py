@@ -86,6 +86,7 @@ class PodSetAssignment(Model):
     ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
     order: tuple[int, ...] = ()  # likewise, if they were placed by topology; see rank_order.py
     topology_assignment: TopologyAssignment | None = None
+    delayed_topology_request: Literal["Pending", "Ready"] | None = None  # with admission checks
     devices: DeviceCharge | None = None
     update: PodSetUpdate | None = None  # from all its admission checks, as they were when it passed
 

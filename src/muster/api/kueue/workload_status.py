@@ -165,8 +165,8 @@ class _StatusEditor:
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
 
     def reserve(self, action: actions.ReserveQuota) -> None:
-        self._store_admission(action.quota)
-        self._set_quota_reserved(action.quota.queue)
+        self._store_admission(action.admission)
+        self._set_quota_reserved(action.admission.queue)
         message = "The workload has not all checks ready"
         self.conditions.set("Admitted", False, "UnsatisfiedAdmissionChecks", message)
         self.set_checks(action.checks)

@@ -61,8 +61,8 @@ class TrackedJob:
 
     def was_admitted(self) -> bool:
         """Such a job may have work to resume, so only its user deletes it."""
-        status = self.workload and self.workload.status
-        return bool(status and (status.admission or status.scheduling_stats))
+        workload = self.workload
+        return bool(workload and (workload.is_admitted or workload.status.scheduling_stats))
 
     async def change(self, within: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):

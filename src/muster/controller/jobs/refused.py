@@ -43,7 +43,7 @@ class RefusedJobs:
         if (info := observed.workload) is None or not refusal.overdue:
             return math.inf
         if observed.assumed_admission:
-            admit = action if isinstance(action, actions.Admit) else None
+            admit = action if isinstance(action, actions.Admit | actions.ReserveQuota) else None
             return self._block(info, Blocked(refusal.reason, admit))
         # Muster creates no more pods for an evicted job, even if it cannot record the stop.
         is_over = isinstance(action, actions.Finish | actions.Release) or (

@@ -70,13 +70,13 @@ class ActionWriter:
 
     async def dry_run(
         self,
-        action: actions.Start | actions.Admit,
+        action: actions.Start | actions.Admit | actions.ReserveQuota,
         job: GenericJob | None,
         workload: Workload,
         info: WorkloadInfo,
     ) -> None:
         """Raises what `apply` would, and changes nothing."""
-        if isinstance(action, actions.Admit):
+        if not isinstance(action, actions.Start):
             after = self._status_after(action, job, workload, info)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job and job.is_stored():
@@ -164,10 +164,10 @@ class ActionWriter:
     ) -> WorkloadStatus:
         now, pods = self._clock(), self._informers.pods_by_job[workload.job_uid]
         status = workload_status.after(action, workload, info, self._local_queue(workload), now)
-        if isinstance(action, actions.Admit):
+        if isinstance(action, actions.Admit | actions.ReserveQuota):
             cache, labels_of = self._workloads.scheduler.cache, self._informers.node_labels
             status = with_assignments(status, action.admission, workload, cache.config, labels_of)
-            if status.admission:
+            if status.admission and isinstance(action, actions.Admit):
                 status.admission.domains = domains_in_words(cache, info.gang, action.admission)
         begun = highest_begun(job, pods)
         attempts = attempt_status.after(

@@ -48,7 +48,8 @@ class Blocked(NamedTuple):
     """A Workload that gets no new admission, because the API server refuses a write for it."""
 
     reason: WaitReason
-    action: actions.Start | actions.Admit | None  # that write, if it needs an admission
+    # That write, if it needs an admission.
+    action: actions.Start | actions.Admit | actions.ReserveQuota | None
 
 
 class WorkloadSync:

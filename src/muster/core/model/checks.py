@@ -19,6 +19,7 @@ class Check(Struct, frozen=True):
     controller: str = ""
     timeout: float = defaults.CHECK_TIMEOUT  # seconds for which a job keeps its quota unanswered
     flavors: frozenset[str] = frozenset()  # it applies to jobs on these; with none, to every job
+    elsewhere: bool = False  # its `Ready` means that the job runs in another cluster
 
 
 class CheckState(Enum):

@@ -20,7 +20,7 @@ def as_charged(cache: Cache, info: WorkloadInfo, quota: Admission) -> AdmittedWo
 
 
 def needs_nodes(cache: Cache, info: WorkloadInfo, quota: Admission) -> bool:
-    """Whether it is to be planned now. A gang that has passed its checks runs in this cluster."""
+    """Whether it is to be planned now."""
     is_stopped = info.is_leaving or info.invalid_reason or not info.active
     return info.checks.all_ready and not (is_stopped or eviction(cache, info, quota))
 

@@ -81,7 +81,7 @@ class RetryChecks(Struct, frozen=True):
 class ReserveQuota(Struct, frozen=True):
     """Charge the job, and ask these checks whether it may be admitted."""
 
-    quota: Admission
+    admission: Admission  # of quota alone
     checks: tuple[str, ...]
     reason: WaitReason | None
 

@@ -32,7 +32,7 @@ def next_action(
     eviction_request = job.eviction_request if job else None
     if observed.unwritable and observed.pods.total == observed.pods.gated:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=observed.unwritable.text)
-    overdue = checks.verdict(info) or _deactivate_if_exhausted(
+    overdue = checks.verdict(observed, info) or _deactivate_if_exhausted(
         overdue if now >= due else eviction_request, info, timeouts, now
     )
     if eviction := _eviction(observed, info, charged, overdue):

@@ -41,8 +41,10 @@ def follow_queue(observed: Observed, info: WorkloadInfo) -> actions.SetChecks | 
     return None if is_current else actions.SetChecks(names)
 
 
-def verdict(info: WorkloadInfo) -> Eviction | None:
+def verdict(observed: Observed, info: WorkloadInfo) -> Eviction | None:
     """The eviction that its checks ask for, if any."""
+    if not info.checks.each:
+        return None
     if rejected := info.checks.that_are(CheckState.REJECTED):
         return Eviction(EvictionReason.REJECTED, detail=reasons.said_by(rejected))
     if retried := info.checks.that_are(CheckState.RETRY):
@@ -51,7 +53,15 @@ def verdict(info: WorkloadInfo) -> Eviction | None:
         return Eviction(EvictionReason.CHECK_RETRY, detail=detail, not_before=not_before)
     if info.reserved_quota and info.checks.conflict:
         return Eviction(EvictionReason.REJECTED, detail=info.checks.conflict)
+    if _runs_elsewhere(observed, info):
+        return Eviction(EvictionReason.CHANGED, detail="muster cannot follow it to another cluster")
     return None
+
+
+def _runs_elsewhere(observed: Observed, info: WorkloadInfo) -> bool:
+    """Such a job must never have pods here."""
+    remote = {check.name for check in observed.checks or () if check.elsewhere}
+    return any(each.check in remote for each in info.checks.that_are(CheckState.READY))
 
 
 def retry_at(info: WorkloadInfo, timeouts: Timeouts) -> float:

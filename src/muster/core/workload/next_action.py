@@ -137,7 +137,7 @@ def _waiting(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
         return actions.Fail(observed.failed_dependency)
     if action := checks.follow_queue(observed, info):
         return action
-    if (verdict := checks.verdict(info)) and verdict.reason is EvictionReason.REJECTED:
+    if (verdict := checks.verdict(observed, info)) and verdict.reason is EvictionReason.REJECTED:
         return admitted.evict(info, verdict)
     if not info.active:
         held = info.own_hold or reasons.held(info.evicted, info.eviction_message)
@@ -171,7 +171,7 @@ def _reserved(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: f
         return _release(info, timeouts, now)
     if action := checks.follow_queue(observed, info):
         return action
-    if eviction := checks.verdict(info) or observed.eviction or _withdrawal(info, job):
+    if eviction := checks.verdict(observed, info) or observed.eviction or _withdrawal(info, job):
         return admitted.evict(info, eviction)
     if job and job.drift is Drift.FIELDS:
         return actions.UpdateSpec(reshape=False)

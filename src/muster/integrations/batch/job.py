@@ -20,6 +20,7 @@ from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
+from muster.api.kueue.check_reader import NO_KEYS, AddedKeys
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import (
     INJECTED_FIELDS,
@@ -225,7 +226,7 @@ class Job(GenericJob):
             for part, entries in metadata.items()
         }
 
-    def undo_to(self, written: PodSet) -> str:
+    def undo_to(self, written: PodSet, by_checks: AddedKeys = NO_KEYS) -> str:
         """The value of `muster/undo` for a Job that Kueue started from this pod set."""
         spec, before = self.spec, written.template.whole_spec()
         after = spec.template.whole_spec()
@@ -236,7 +237,9 @@ class Job(GenericJob):
                 for name in INJECTED_FIELDS
                 if before.get(name) != after.get(name)
             },
-            tuple(sorted(key for key in added if key.startswith(f"{kueue.GROUP}/"))),
+            tuple(sorted(key for key in added if key.startswith(f"{kueue.GROUP}/")))
+            + by_checks.labels,
+            annotations=by_checks.annotations,
         )
         if written.min_count and spec.parallelism < written.count:
             completions = written.count if self._completions_follow() else spec.completions

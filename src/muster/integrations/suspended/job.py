@@ -21,6 +21,7 @@ from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
+from muster.api.kueue.check_reader import NO_KEYS, AddedKeys
 from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission
 from muster.core.model.causes import Cause
@@ -119,10 +120,14 @@ class SuspendedJob(GenericJob, kw_only=True):
         labels = self.added_labels()
         return self.spec if labels is None else self.unmarked(labels)
 
-    def undo_to(self, written: Iterable[PodSet]) -> str:
+    def undo_to(self, written: Iterable[PodSet], by_checks: Mapping[str, AddedKeys]) -> str:
         """The value of `muster/undo` for a job that Kueue started from these pod sets."""
         now = dict(self._templates_in(self.spec))
-        before = {s.name: marks.injected(s.template, now[s.name]) for s in written if s.name in now}
+        before = {
+            s.name: marks.injected(s.template, now[s.name], by_checks.get(s.name, NO_KEYS))
+            for s in written
+            if s.name in now
+        }
         return msgspec.json.encode(_Undo(uid=self.metadata.uid, before_kueue=before)).decode()
 
     def added_labels(self) -> dict[str, str] | None:

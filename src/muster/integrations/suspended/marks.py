@@ -9,6 +9,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.check_reader import AddedKeys
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
 
@@ -18,6 +19,7 @@ class Injected(Model):
 
     pod_spec: Json = field(default_factory=dict)  # the changed fields' old values; None if absent
     labels: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
 
 
 def markable(pod_sets: Iterable[PodSet]) -> tuple[PodSet, ...]:
@@ -46,17 +48,21 @@ def unmark(template: Json, labels: Collection[str]) -> None:
     _set(spec, "schedulingGates", [gate for gate in gates if gate != {"name": keys.GATE}])
 
 
-def injected(written: Template, started: Json) -> Injected:
+def injected(written: Template, started: Json, by_checks: AddedKeys) -> Injected:
     before, after = written.whole_spec(), started.get("spec") or {}
     changed = (name for name in INJECTED_FIELDS if before.get(name) != after.get(name))
     added = (
         (started.get("metadata") or {}).get("labels") or {}
     ).keys() - written.metadata.labels.keys()
     labels = sorted(key for key in added if key.startswith(f"{kueue.GROUP}/"))
-    return Injected({name: before.get(name) for name in changed}, tuple(labels))
+    replaced = {name: before.get(name) for name in changed}
+    return Injected(replaced, (*labels, *by_checks.labels), by_checks.annotations)
 
 
 def restore(template: Json, change: Injected) -> None:
+    if change.annotations and (metadata := template.get("metadata")):
+        own = (metadata.get("annotations") or {}).items()
+        _set(metadata, "annotations", {k: v for k, v in own if k not in change.annotations})
     unmark(template, change.labels)
     for name in change.pod_spec.keys() & INJECTED_FIELDS:
         _set(template.get("spec") or {}, name, change.pod_spec[name])

@@ -124,15 +124,21 @@ def with_assignments(
     if (stored := status.admission) is None:
         return status
     earlier = stored_assignments(before)
+    was_delayed = before.status.admission and any(
+        each.delayed_topology_request for each in before.status.admission.pod_set_assignments
+    )
 
     def completed() -> Iterator[PodSetAssignment]:
         for written, assignment in zip(
             stored.pod_set_assignments, admission.assignments, strict=True
         ):
             of_flavor = config.topology_of(None, assignment.flavors.values())
-            if known := of_flavor or earlier.get(assignment.role):
+            if of_flavor and admission.awaits_checks:
+                yield replace(written, delayed_topology_request="Pending")
+            elif known := of_flavor or earlier.get(assignment.role):
                 rendered = topology_assignment.render(assignment, known.levels, labels_of)
-                yield replace(written, topology_assignment=rendered)
+                placed = replace(written, topology_assignment=rendered)
+                yield replace(placed, delayed_topology_request="Ready") if was_delayed else placed
             else:
                 yield written
 

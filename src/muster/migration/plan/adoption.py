@@ -18,6 +18,7 @@ from muster.api.k8s.meta import Json, Object, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
+from muster.api.kueue.check_reader import NO_KEYS, added_keys
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.pod_info import role_of
@@ -71,11 +72,16 @@ def adopt_suspended_job(
     pods: Iterable[Pod] = (),
 ) -> Iterator[Write]:
     """Kueue has put its flavors' nodes in the templates, which muster would take for an edit."""
-    runs = workload.status.admission and job.progress().run_state is RunState.RUNNING
+    if workload.awaits_checks:  # or it would count as edited, and lose its quota
+        yield from _reshape(job, workload, snapshot)
+    runs = workload.is_admitted and job.progress().run_state is RunState.RUNNING
     if not runs or keys.UNDO in job.metadata.annotations:
         return
     written = workload.spec.pod_sets
-    undo = job.undo_to(written[0]) if isinstance(job, batch.Job) else job.undo_to(written)
+    if isinstance(job, batch.Job):
+        undo = job.undo_to(written[0], added_keys(workload).get(written[0].name, NO_KEYS))
+    else:
+        undo = job.undo_to(written, added_keys(workload))
     annotations = {keys.UNDO: undo}
     meta = replace(job.metadata, annotations=job.metadata.annotations | annotations)
     job = replace(job, metadata=meta)
@@ -129,6 +135,8 @@ def adopt_managed_job(
     yield from (Write("delete", pod) for pod in pods if pod.metadata.name not in names_kept)
     if state.started:
         yield from _charge(job, workload, kept, snapshot)
+    elif workload and workload.awaits_checks:
+        yield from _reshape(job, workload, snapshot)
     if state != JobState():
         status = job.with_state(state, snapshot.now).body["status"]
         yield Write("patch", job, {"status": status}, "status")

@@ -23,8 +23,7 @@ def of_workloads(
     workloads: Iterable[Workload], unmanaged: Container[type[Object]]
 ) -> Iterator[str]:
     for workload in workloads:
-        conditions, admission = workload.status.conditions, workload.status.admission
-        if true_condition(conditions, "Finished"):
+        if true_condition(workload.status.conditions, "Finished"):
             continue
         for owner in workload.metadata.owner_references[:1]:
             kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind))
@@ -33,11 +32,9 @@ def of_workloads(
             if kind is None or kind in unmanaged:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
-            elif admission and owner.kind == TrainJob.KIND:  # nothing on its pods leads to it
+            elif workload.is_admitted and owner.kind == TrainJob.KIND:  # no pod leads to it
                 yield f"{title(workload)} is a running TrainJob's, which muster cannot adopt"
-        if admission and not true_condition(conditions, "Admitted"):
-            yield f"{title(workload)} waits for admission checks, which muster would skip"
-        elif kueue.ELASTIC in workload.metadata.annotations:
+        if kueue.ELASTIC in workload.metadata.annotations:
             yield f"{title(workload)} is elastic, and its job has a gate that only Kueue removes"
 
 

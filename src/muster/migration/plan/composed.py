@@ -68,7 +68,7 @@ def _as_claimed(new: NewPod) -> Pod:
 def _adopt(
     pods: list[Pod], workload: Workload | None, find_parent: FindParent, snapshot: ClusterSnapshot
 ) -> Iterator[Write]:
-    admission = read_admission(workload) if workload else None
+    admission = read_admission(workload) if workload and workload.is_admitted else None
     admission = admission and admission.with_flavor_settings(snapshot.config.flavors)
     job = _compose(pods, workload, admission, find_parent) if workload else None
     if not (workload and job):
