@@ -259,7 +259,7 @@ MUTATIONS = {
         workload_reader,
         "read_answers",
         _take_silence_for_consent,
-        Odds(checks_every=1),
+        Odds(checks=True),
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

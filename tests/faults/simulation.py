@@ -56,7 +56,7 @@ class Odds(NamedTuple):
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
     webhooks: tuple = (*[None] * 6, *webhook.HABITS)
     racks: bool = False  # in every seed, and not only in some
-    checks_every: int = 7  # one seed in so many has admission checks
+    checks: bool = False  # likewise, admission checks
 
 
 class Simulation:
@@ -98,9 +98,7 @@ class Simulation:
         if "RayCluster" in drawn["kinds"]:
             kubernetes.append(RayController(self._store, chance))
         scenario = Scenario(self._seed, client, tick=TICK, **drawn)
-        if self._seed % odds.checks_every == odds.checks_every - 1:
-            own = random.Random(f"{self._seed} checks")
-            CheckController(self._store, own, TICK, 2 * SPAN).add_to(scenario)
+        self._add_checks(scenario)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
             controller_config.parse(scenario.settings),
@@ -138,6 +136,11 @@ class Simulation:
             await self._until_quiet(self._last[0] + AWAIT_REPLACEMENT)
         at_rest(self._checker.snapshot, site.expected())
         self.tally += sum((replica.tally for replica in replicas), scenario.tally)
+
+    def _add_checks(self, scenario):
+        if self._odds.checks or self._seed % 7 == 6:
+            own = random.Random(f"{self._seed} checks")
+            CheckController(self._store, own, TICK, 2 * SPAN).add_to(scenario)
 
     def _add_racks(self, scenario):
         if self._odds.racks or self._seed % 7 == 2:

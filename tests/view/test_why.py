@@ -14,6 +14,7 @@ from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.lifecycle.state import FaultKind, Incident, JobState
 from muster.core.model.admission import Admission, Eviction, EvictionReason
+from muster.core.model.checks import Answer, Check
 from muster.core.model.gang import Gang
 from muster.core.model.queues import InactiveReason, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -86,6 +87,10 @@ EVERY_REASON = [
     (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
     (reasons.min_run_time(QUOTA), "place: 1st in line"),
     (reasons.turn(Queue("team")), "nothing passes in this queue but a higher priority"),
+    (
+        reasons.checks([(Check("budget"), Answer("budget"))], NOW),
+        "start: once its admission checks",
+    ),
     (reasons.preempting(), "start: as soon as their pods are gone"),
     (reasons.no_node("the cluster has no nodes"), "start: not until that changes"),
     (

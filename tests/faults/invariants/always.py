@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 
 from tests.faults.invariants import quota
+from tests.faults.invariants.checks import AdmissionChecker
 from tests.faults.invariants.racks import RackChecker
 from tests.faults.invariants.snapshot import (
     DELETED_BY_HAND,
@@ -49,6 +50,7 @@ class Checker:
         self._ray_starts = Counter()  # how often each RayCluster has been unsuspended
         self._ray_start_of = {}  # by pod: that count when it was created
         self._ends = Ends()
+        self._checks = AdmissionChecker(self.snapshot)
         self._racks = RackChecker(self.snapshot)
         self._commanded = set()  # by namespace and name
 
@@ -62,7 +64,7 @@ class Checker:
         if kind in ("ClusterQueue", "Cohort", "Queue"):
             self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
-            checks.check_admission(self.snapshot, old, new)
+            self._checks.see_workload(old, new)
             self._workload_changed(stored, old, new)
         elif kind == "Pod" and job_uid(stored):
             self._note_end(stored)
@@ -128,7 +130,7 @@ class Checker:
         # A gated pod can use nothing, so it is judged as its gate opens.
         if (old and not is_gated(old)) or is_gated(new) or not is_live(new):
             return
-        checks.check_pod(self.snapshot, new)
+        self._checks.see_pod_let_through(new)
         # Muster may not yet have seen that somebody else has stopped or deleted the Job.
         stopped = job is None or is_deleting(job) or dig(job, "spec.suspend")
         if self._started[uid] and not stopped:

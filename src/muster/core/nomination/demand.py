@@ -4,7 +4,7 @@ from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.topology import Path
-from muster.core.nomination.node_assigner import pod_infos
+from muster.core.nomination.node_assigner import needs_checks, pod_infos
 from muster.core.nomination.topology_assigner import topology_groups
 from muster.core.placement.topology.layout import paths_of
 from muster.core.preemption.domain_room import Demand
@@ -15,7 +15,7 @@ MOST_NAMED = 3
 def largest_demand(cache: Cache, gang: Gang, admission: Admission) -> Demand | None:
     """Of the groups that require a level, or if there are none, of those that prefer one."""
     levels = {role.name: role.topology.level for role in gang.roles if role.topology}
-    if not (levels and gang.job):
+    if not (levels and gang.job) or needs_checks(cache, gang, admission):
         return None
     groups, roles = topology_groups(cache, gang, admission), pod_infos(gang, admission.assignments)
     required, demands = any(group.is_binding for group in groups), []

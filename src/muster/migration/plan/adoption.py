@@ -207,7 +207,8 @@ def _admission(
 
 def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> Iterator[Write]:
     want = workload_builder.desired(job, snapshot.pod_defaults)
-    if workload_builder.drift(want, workload, job.POD_CONTROL, running=True) is Drift.SHAPE:
+    runs = not workload.awaits_checks
+    if workload_builder.drift(want, workload, job.POD_CONTROL, running=runs) is Drift.SHAPE:
         patch = workload_builder.update_patch(want, workload, reshape=True)
         yield Write("patch", workload, {"spec": patch.body["spec"]})
 
