@@ -89,10 +89,14 @@ def with_charges(
     )
 
 
-def is_within(demand: Demand, role: Role, roles: Iterable[Role]) -> bool:
-    """Whether a role's charge, and what the gang's `roles` pay for shared claims, cover a pod."""
-    own, shared = role.device_charge.each, total(each.device_charge.shared for each in roles)
-    return own.at_least(demand.each) == own and not _beyond(total(demand.shared.values()), shared)
+def is_covered(pod: PodClaims, role: str, info: WorkloadInfo, claims: Claims) -> bool:
+    """Whether the gang's charge, as it was last read, is enough for such a pod of this role."""
+    held = {each.role: each for each in info.admission.assignments} if info.admission else {}
+    charges = {name: each.devices for name, each in held.items()}
+    charges |= {each.name: each.device_charge for each in info.gang.roles}
+    demand = demand_of([pod], Resources(), claims, held.get(role))
+    own, shared = charges.get(role, DeviceCharge()).each, (c.shared for c in charges.values())
+    return not (_beyond(demand.each, own) or _beyond(total(demand.shared.values()), total(shared)))
 
 
 def _shared_by_role(

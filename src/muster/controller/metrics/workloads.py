@@ -61,7 +61,7 @@ class QueueCounts:
             wait = info.reason.code if info.reason else None
             self.waiting[wait] += 1
             for role in info.gang.roles:
-                self.pods[role.requests] += role.count
+                self.pods[role.charge] += role.count
             if not (wait and wait.is_permanent):
                 self.oldest = min(self.oldest or info.waits_since, info.waits_since)
         elif not info.active and not info.deleting:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from muster.api.devices.charges import demand_of, is_within, with_charges
+from muster.api.devices.charges import is_covered, with_charges
 from muster.api.devices.claims import ANY_CLASS, Key, PodClaims, key_of
 from muster.api.devices.placement import with_devices
 from muster.api.k8s.devices import ResourceClaim
@@ -85,13 +85,7 @@ class ClaimSync:
         if not pod.spec.resource_claims:
             return True
         found = self._claims.of_existing(pod, set())
-        return not found.problem and self._is_covered(found, role_of(pod), info)
-
-    def _is_covered(self, pod: PodClaims, role: str, info: WorkloadInfo) -> bool:
-        roles, assignments = info.gang.roles, info.admission.assignments if info.admission else ()
-        held = next((each for each in assignments if each.role == role), None)
-        demand = demand_of([pod], Resources(), self._claims, held)
-        return all(is_within(demand, each, roles) for each in roles if each.name == role)
+        return not found.problem and is_covered(found, role_of(pod), info, self._claims)
 
     def _existing(self, info: WorkloadInfo) -> dict[str, list[Pod]]:
         """By role, the pods with claims that the admission is for, or will be for."""
@@ -141,7 +135,11 @@ class ClaimSync:
             if info is None or info.finished:
                 continue
             is_awaited = info.admission is None or info.missing_claim != ""
-            if is_awaited or found.missing or not self._is_covered(found, role_of(pod), info):
+            if (
+                is_awaited
+                or found.missing
+                or not is_covered(found, role_of(pod), info, self._claims)
+            ):
                 self._on_change(workload.metadata.uid)
 
 

@@ -78,7 +78,7 @@ def rounded(consumed: Consumed) -> Consumed:
 
 
 def requests_of(gang: Gang) -> Resources:
-    return total((role.requests + {PODS: ONE}) * role.count for role in gang.roles)
+    return total(role.charge_for(role.count) + {PODS: ONE * role.count} for role in gang.roles)
 
 
 def in_usage_order(

@@ -43,7 +43,7 @@ def managed(roles: Sequence[Pods], config: Config) -> list[Pods]:
         each
         for each in roles
         if each.assignment.count
-        and (not resources or any(each.role.requests[r] for r in resources))
+        and (not resources or any(each.role.requests[r] or each.role.charge[r] for r in resources))
     ]
 
 
