@@ -26,7 +26,7 @@ def level_of(tier: int) -> str:
     return f"(tier {tier})"
 
 
-class NetworkTopology(Model, frozen=True):
+class NetworkTopology(Model):
     RULES = (
         ("!has(self.highestTierAllowed) || self.?highestTierName.orValue('') == ''", _ONE_TIER),
     )

@@ -238,9 +238,9 @@ class GenericJob(Object):
 
     def network_topology(self, pod_sets: Iterable[PodSet]) -> NetworkTopology | None:
         """What it asks of Volcano's HyperNodes for all its pods. May raise `BadField`."""
-        metas = (self.metadata, *(each.template.metadata for each in pod_sets))
-        asked = set(filter(None, map(read_network_topology, metas)))
-        if len(asked) > 1:
+        of_pods = (read_network_topology(each.template.metadata) for each in pod_sets)
+        asked = list(filter(None, (read_network_topology(self.metadata), *of_pods)))
+        if any(each != asked[0] for each in asked):
             raise BadField("its volcano.sh/network-topology annotations differ; make them alike")
         return next(iter(asked), None)
 

@@ -83,7 +83,7 @@ class Subgroups:
             if len(unit.pods) < size and all(pod.spec.is_gated for pod in unit.pods):
                 self._short = self._short or unit
                 self.by_pod |= dict.fromkeys(pod.metadata.name for pod in unit.pods)
-            elif unit.policy in self._lacking:
+            elif unit.policy is not None and self._lacking[unit.policy]:
                 self._lacking -= Counter([unit.policy])
                 needed.append(unit)
             else:
@@ -99,7 +99,7 @@ class Subgroups:
     def _find_partitions(self) -> None:
         """A role goes in slices if its pods are all in like subgroups, which have no others."""
         asked, indexes = (
-            defaultdict[str, set[Partitions | None]](set),
+            defaultdict[str, list[Partitions | None]](list),
             defaultdict[str, set[int]](set),
         )
         for pods, index in self._units:
@@ -110,10 +110,10 @@ class Subgroups:
                 for role in roles:
                     indexes[role].add(index)
             for role in roles:
-                asked[role].add(parts)
+                asked[role].append(parts)
         unmet = set[int]()
         for role, (parts, *others) in asked.items():
-            if parts and not others:
+            if parts and all(each == parts for each in others):
                 self.partitions[role] = parts
             else:
                 unmet |= indexes[role]
