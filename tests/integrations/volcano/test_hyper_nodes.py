@@ -117,3 +117,10 @@ def test_a_pattern_that_would_backtrack_for_ever_is_answered():
 
     assert tree.labels(Meta("a" * 200 + "-1")) == {level_of(1): f"({'a' * 200}-1)"}
     assert tree.labels(Meta("a" * 200)) == {level_of(1): "a"}
+
+
+def test_there_is_a_limit_to_all_patterns_together():
+    tree = tree_of(hyper_node("a", 1, "gpu-0", *[matching("[a-z]{1000}" * 4)] * 70))
+
+    assert paths(tree)[0] == "a"
+    assert "patterns of all HyperNodes are too large" in faults(tree)["a"][0].text

@@ -12,6 +12,7 @@ from muster.integrations.volcano.topology.hyper_node import MemberSelector
 
 LARGEST_PATTERN = 4096  # in RE2's instructions, of which a plain character is one
 _LARGEST_SET = 4 * LARGEST_PATTERN
+MOST_SETS = 16  # each is a pass over every name, and together they hold thousands of usual patterns
 
 
 class NodeMembers:
@@ -52,6 +53,8 @@ class NodeMembers:
     def _add_pattern(self, hyper_node: str, pattern: str) -> None:
         size = _size_of(pattern)
         if not self._patterns or self._patterns[-1].size + size > _LARGEST_SET:
+            if len(self._patterns) == MOST_SETS:
+                raise BadField("the patterns of all HyperNodes are too large; use labelMatch")
             self._patterns.append(_Patterns())
         self._patterns[-1].add(hyper_node, pattern, size)
 
