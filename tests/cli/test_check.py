@@ -10,6 +10,7 @@ import yaml
 
 from muster.api.schema import cel, crd
 from muster.cli.check.manifests import check_file
+from muster.integrations.provisioning.check import CONTROLLER
 from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
@@ -129,6 +130,7 @@ def cron_job(inner, **labels):
         (vcjob("a", plugins={"hcclrank": []}), "error", "hcclrank", "spec.plugins"),
         (vcjob("a", task(dependsOn={"name": ["x"]})), "error", "no task", "dependsOn"),
         (vcjob("a", task(topologyPolicy="x")), "warning", "not act", "tasks[0].topologyPolicy"),
+        (kueue("AdmissionCheck", "a", controllerName=CONTROLLER), "error", "must name", ""),
         (job("a", cpu="lots"), "error", "write a quantity", "requests.cpu"),
         (job("a", parallelism="2"), "error", "malformed", "spec.parallelism"),
         (job("a", None, annotations={QUEUE: "a"}), "warning", "to metadata.labels", QUEUE),

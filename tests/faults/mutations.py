@@ -23,6 +23,8 @@ from muster.core.workload.info import Outcome
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
+from muster.integrations.provisioning.controllers.requests import RequestReconciler
+from muster.integrations.provisioning.request import workload_uid
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import reader as workload_reader
 from muster.kube.client import Client
@@ -56,6 +58,13 @@ def _take_silence_for_consent(original, workload):
     answers = original(workload)
     ready = tuple(replace(each, state=CheckState.READY) for each in answers.each)
     return answers if answers.any_against else replace(answers, each=ready)
+
+
+async def _keep_request(original, reconciler, request):
+    """Only once the job has finished, so that no second request is made beside it."""
+    info = reconciler._manager.workloads.infos.get(workload_uid(request))
+    if not (info and info.finished):
+        await original(reconciler, request)
 
 
 def _forget_usage(original, scheduler, infos):
@@ -260,6 +269,9 @@ MUTATIONS = {
         "read_answers",
         _take_silence_for_consent,
         Odds(checks=True),
+    ),
+    "a ProvisioningRequest outlives its job's quota": Mutation(
+        Invariant.NEVER_LEAKS, RequestReconciler, "_delete", _keep_request, Odds(checks=True)
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

@@ -21,6 +21,7 @@ from tests.faults.model.check_controller import CheckController
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
+from tests.faults.model.provisioner import Provisioner
 from tests.faults.model.ray_controller import RayController
 from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
@@ -105,6 +106,7 @@ class Simulation:
         )
         replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
         self._add_racks(scenario)
+        self._order_by_usage(scenario)
         await scenario.create_objects()
         self._start(scenario.kubelets.run())
         fault_rates = FaultRates(
@@ -141,6 +143,13 @@ class Simulation:
         if self._odds.checks or self._seed % 7 == 6:
             own = random.Random(f"{self._seed} checks")
             CheckController(self._store, own, TICK, 2 * SPAN).add_to(scenario)
+            if self._seed % 2:
+                Provisioner(self._store, own, TICK, 2 * SPAN).add_to(scenario)
+
+    def _order_by_usage(self, scenario):
+        for each in scenario.cluster_objects if self._seed % 4 == 3 else ():
+            if each["kind"] == "ClusterQueue":
+                each["spec"]["admissionScope"] = {"admissionMode": "UsageBasedAdmissionFairSharing"}
 
     def _add_racks(self, scenario):
         if self._odds.racks or self._seed % 7 == 2:

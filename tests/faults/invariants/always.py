@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 
-from tests.faults.invariants import quota
+from tests.faults.invariants import provisioning, quota
 from tests.faults.invariants.checks import AdmissionChecker
 from tests.faults.invariants.racks import RackChecker
 from tests.faults.invariants.snapshot import (
@@ -37,6 +37,7 @@ from tests.support.kubectl import dig
 class Checker:
     def __init__(self):
         self.snapshot = Snapshot()
+        self._requests = provisioning.RequestChecker(self.snapshot)
         self._usage = Counter()
         self._queue_specs = _QueueSpecs()
         self._known_when_waiting = {}  # by Workload: the queue specs that muster had acknowledged
@@ -65,6 +66,7 @@ class Checker:
             self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
             self._checks.see_workload(old, new)
+            self._requests.see_workload(old, new)
             self._workload_changed(stored, old, new)
         elif kind == "Pod" and job_uid(stored):
             self._note_end(stored)
@@ -74,6 +76,8 @@ class Checker:
             if kind == "RayCluster" and old["spec"]["suspend"] and not new["spec"]["suspend"]:
                 self._ray_starts[new["metadata"]["uid"]] += 1
             (self._batch_job_changed if is_batch(new) else self._managed_job_changed)(old, new)
+        elif kind == provisioning.KIND:
+            self._requests.see_request(old, new)
         elif kind == "Command":
             self._commanded.add((stored["metadata"]["namespace"], stored["target"]["name"]))
 

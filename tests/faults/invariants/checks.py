@@ -28,7 +28,7 @@ class AdmissionChecker:
                 raise Violation(Invariant.CHECKED, new, text)
         labels = self._labels[new["metadata"]["uid"]] = defaultdict(set)
         for update in (each for entry in entries for each in entry.get("podSetUpdates", ())):
-            labels[update["name"]].update(update["labels"])
+            labels[update["name"]].update(update.get("labels", ()))
 
     def see_pod_let_through(self, pod):
         labels = pod["metadata"]["labels"]

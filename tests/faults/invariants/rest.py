@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.faults.invariants import pod_groups, quota, sweeps
+from tests.faults.invariants import pod_groups, provisioning, quota, sweeps
 from tests.faults.invariants.reasons import Cluster, WaitingPods, is_true
 from tests.faults.invariants.snapshot import (
     TRACKING,
@@ -38,6 +38,7 @@ def at_rest(snapshot, sidecars=([],)):
         if not pod_groups.is_of_pods(workload):
             _check_workload(cluster, workload)
     pod_groups.check(cluster)
+    provisioning.check_at_rest(snapshot)
     for queue in snapshot.all("ClusterQueue"):
         _check_queue(cluster, queue)
     for pod in cluster.pods:

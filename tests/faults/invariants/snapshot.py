@@ -9,7 +9,16 @@ from tests.support.kubectl import dig
 TRAINING = ("PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob", "MPIJob")
 JOBS = ("Job", "vcjob", "JobSet", "TrainJob", "RayCluster", *TRAINING)
 QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
-KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
+KINDS = (
+    *JOBS,
+    *QUEUES,
+    "Workload",
+    "Pod",
+    "Node",
+    "ResourceQuota",
+    "Command",
+    "ProvisioningRequest",
+)
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
 TRACKING = "batch.kubernetes.io/job-tracking"
 MANAGED, ADMISSION_GATE = "kueue.x-k8s.io/managed", "kueue.x-k8s.io/admission"

@@ -47,6 +47,8 @@ class CheckController(Controller):
                 self._store.patch("Workload", key, {"status": status}, "status")
 
     def _answer(self, workload, entry):
+        if entry["name"] not in CHECKS:
+            return entry
         if asyncio.get_running_loop().time() < self._erratic_until:
             state = self._chance.choice(MOODS.get(entry["state"], (None,)))
         else:

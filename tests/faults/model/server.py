@@ -8,6 +8,7 @@ from functools import cache
 
 import msgspec
 
+from muster.api.autoscalers.provisioning_request import ProvisioningRequest
 from muster.integrations.registry import DEFINED_KINDS
 from tests.faults.model.store import Refusal
 from tests.support import kuberay
@@ -59,17 +60,21 @@ class Server:
         if kind in self._news:
             self._news.pop(kind).set()
 
+    def _discovery(self, path):
+        """Of the kinds that are under others' CRDs."""
+        theirs = {kuberay.API: "RayCluster"}
+        if self.store.all("ProvisioningRequestConfig"):
+            theirs[ProvisioningRequest.API_VERSION] = ProvisioningRequest.KIND
+        if kind := theirs.get(path.removeprefix("/apis/")):
+            return {
+                "resources": [{"name": KINDS[kind][0].plural, "kind": kind, "namespaced": True}]
+            }
+        versions = [{"groupVersion": each} for each in (*_SERVED, *theirs)]
+        return {"groups": [{"versions": versions}]} if path == "/apis" else None
+
     def _serve(self, request):
-        if request.path == f"/apis/{kuberay.API}":
-            return {
-                "resources": [{"name": "rayclusters", "kind": "RayCluster", "namespaced": True}]
-            }
-        if request.path == "/apis":
-            return {
-                "groups": [
-                    {"versions": [{"groupVersion": each} for each in (*_SERVED, kuberay.API)]}
-                ]
-            }
+        if discovered := self._discovery(request.path):
+            return discovered
         store, (kind, key, part) = self.store, route(request.path)
         body = msgspec.json.decode(request.body or b"{}")
         if kind is None:

@@ -26,6 +26,7 @@ from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob, Reference
+from muster.integrations.provisioning import check as provisioning
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.suspended.job import SuspendedJob
 from muster.integrations.trainer.job import plain_job
@@ -150,6 +151,8 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
             yield "spec.clusterQueue is missing; add it"
         case LocalQueue() if is_cluster and stored.spec.cluster_queue not in context.config.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
+        case AdmissionCheck() if stored.spec.controller_name == provisioning.CONTROLLER:
+            yield provisioning.bad_reference(stored)
         case Command():
             yield why_invalid(stored)
 

@@ -23,14 +23,21 @@ class Inactive(NamedTuple):
 Config = ProvisioningRequestConfigSpec
 
 
+def bad_reference(check: AdmissionCheck) -> str:
+    """What is wrong with its `spec.parameters`, if anything."""
+    named = check.spec.parameters
+    if named and (named.api_group, named.kind) == (kueue.GROUP, _KIND):
+        return ""
+    return f"spec.parameters must name a {_KIND} of the apiGroup {kueue.GROUP}"
+
+
 def config_of(
     check: AdmissionCheck, find: Callable[[str], ProvisioningRequestConfig | None], *, served: bool
 ) -> Config | Inactive:
     """`served` says whether the cluster has ProvisioningRequests."""
     named = check.spec.parameters
-    if named is None or (named.api_group, named.kind) != (kueue.GROUP, _KIND):
-        text = f"spec.parameters must name a {_KIND} of the apiGroup {kueue.GROUP}"
-        return Inactive("BadParametersRef", text)
+    if named is None or bad_reference(check):
+        return Inactive("BadParametersRef", bad_reference(check))
     if (config := find(named.name)) is None:
         return Inactive("BadParametersRef", f"{_KIND} {named.name} does not exist; create it")
     if config.unreadable:
