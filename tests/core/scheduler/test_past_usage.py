@@ -124,6 +124,14 @@ def test_usage_outlives_its_local_queue_but_not_its_namespace():
     assert not env.past_usage.accounts
 
 
+def test_usage_is_dropped_when_the_queue_no_longer_asks_for_it():
+    env = Teams(1).add("a")
+    env.configure(replace(env.config, queues={}))
+    assert env.past_usage.accounts
+    env.configure(replace(env.config, queues={"q": queue("q", 1)}))
+    assert not env.past_usage.accounts
+
+
 def test_under_strict_fifo_the_head_changes_as_usage_does():
     env = Teams(3, strict=True).having_used(b=0.5).add("a1", 2).add("a2", 2).add("b1")
     assert env.running == {"a1"}

@@ -159,6 +159,14 @@ def test_a_job_with_no_managed_resource_is_ready_at_once():
     assert next_action(observe(managedResources=["a/tpu"])).entry.state is READY
 
 
+def test_a_claimed_device_is_a_managed_resource_by_the_name_of_its_quota():
+    observed = observe(managedResources=["a/tpu"])
+    (pods,) = observed.roles
+    charge = replace(pods.role.device_charge, shared=Resources({"a/tpu": 1000}))
+    claiming = pods._replace(role=replace(pods.role, device_charge=charge))
+    assert isinstance(next_action(replace(observed, roles=[claiming])), Create)
+
+
 @pytest.mark.parametrize(
     ("conditions", "retries", "state", "said", "pause"),
     [

@@ -33,7 +33,7 @@ class QueueController:
     def usage_sampled(self) -> None:
         past_usage = self._manager.workloads.scheduler.cache.past_usage
         for local in self._manager.informers.local_queues.values():
-            if local.status.fair_sharing or local.spec.cluster_queue in past_usage.scales:
+            if local.spec.cluster_queue in past_usage.scales:
                 meta = local.metadata
                 self._enqueue_later(
                     QueueKey(type(local), meta.namespace, meta.name), meta.namespace

@@ -42,12 +42,13 @@ class PastUsage:
                 lendable = tree.queues[name].lendable
                 available = Resources({fr.resource: lendable[fr.resource] for fr in queue.quotas})
                 self.scales[name] = config.admission_fair_sharing.scale(available)
-        # A deleted namespace's name may go to another tenant.
-        self.accounts = {
-            key: account
-            for key, account in self.accounts.items()
-            if key.namespace in config.namespaces or key[1:] in config.local_queues
-        }
+        self.accounts = {key: each for key, each in self.accounts.items() if self._is_kept(key)}
+
+    def _is_kept(self, key: AccountKey) -> bool:
+        """Usage outlasts a missing or broken queue, but not a namespace, whose name is reused."""
+        config, queue = self._config, self._config.queues.get(key.queue)
+        is_wanted = queue is None or queue.by_usage or not queue.groups
+        return is_wanted and (key.namespace in config.namespaces or key[1:] in config.local_queues)
 
     def due_at(self) -> float:
         interval = self._config.admission_fair_sharing.sampling_interval

@@ -37,20 +37,19 @@ class Group(NamedTuple):
     template: Json
 
 
-def managed(roles: Sequence[Pods], config: Config) -> list[Pods]:
-    resources = config.managed_resources
-    return [
-        each
-        for each in roles
-        if each.assignment.count
-        and (not resources or any(each.role.requests[r] or each.role.charge[r] for r in resources))
-    ]
+def _managed(roles: Sequence[Pods], config: Config) -> list[Pods]:
+    def is_managed(role: Role) -> bool:
+        """What it is charged names the devices that it claims."""
+        used = role.requests + role.charge_for(1)
+        return not config.managed_resources or any(used[name] for name in config.managed_resources)
+
+    return [each for each in roles if each.assignment.count and is_managed(each.role)]
 
 
 def groups(roles: Sequence[Pods], config: Config, future_claims: Container[str]) -> list[Group]:
     """Roles that have different flavors are never merged, since their nodes differ."""
     found: dict[object, Group] = {}
-    for each in managed(roles, config):
+    for each in _managed(roles, config):
         spec = _what_decides_its_node(each, future_claims)
         key: object = each.role.name
         if config.pod_set_merge_policy:
