@@ -128,6 +128,13 @@ def test_slices_whose_terms_read_their_rank_get_a_rack_each():
     assert cluster.infos["job"].admission.assignments[0].ranks == dict(enumerate(ranks))
 
 
+def test_a_role_joins_one_rank_of_another():
+    first = term(HOST, {"index": "0"})
+    helper = pods(1, IN_RACK, name="helper", constraints=Constraints(affinity=(first,)))
+    ranks = Racks("22").place(with_labels(pods(2, IN_RACK), {}, (INDEX,)), helper).split()
+    assert ranks[2] == ranks[0]
+
+
 def test_nodes_to_avoid_are_taken_only_if_there_is_no_other_domain():
     avoid = {"avoid_nodes": frozenset(["a0x"])}
     assert Racks("11 111").place(pods(2, IN_RACK), **avoid) == "a1x a1y"

@@ -63,7 +63,8 @@ def _outside(
 
 def _short_level(index: NodeIndex, group: Group, roles: Sequence[PodInfo]) -> WaitReason:
     roles = [role for role in roles if role.role in group.members]
-    bundle, draft = _bundle(index, group, roles), Draft(index, roles, Choice())
+    bundle = _bundle(index, group, roles)
+    draft = Draft(index, roles, Choice(), follows_others=False)
     for need in sorted(bundle.needs, key=lambda need: -need.pods):
         rooms = roll_up(draft.nodes(group, need.role, bundle.home), need.slices)
         if not need.is_met(best := _best(rooms, group.depth)):

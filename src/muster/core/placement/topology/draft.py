@@ -26,10 +26,17 @@ class Placed(NamedTuple):
 class Draft:
     """Pods are charged to the index only when room is next looked at, which is often never."""
 
-    def __init__(self, index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> None:
+    def __init__(
+        self, index: NodeIndex, roles: Sequence[PodInfo], choice: Choice, *, follows_others: bool
+    ) -> None:
+        """With `follows_others`, an affinity that selects none of these roles narrows the nodes."""
         self.index, self.choice = index, choice
         self.placed: list[Placed] = []
-        self._roles = roles
+        self._tied = {
+            role.role
+            for role in (roles if follows_others else ())
+            if not any(selects(index, role.constraints.affinity, own) for own in roles)
+        }
         self._trial = Trial(index)
         self._charged: list[int] = []  # the trial's length before each that is charged
         self._open: dict[str, dict[str, Candidate]] = {
@@ -99,9 +106,7 @@ class Draft:
     def _nodes(self, group: Group, role: PodInfo, within: Path) -> list[Room]:
         self.charge()
         affinity, found = InterPodAffinity(self._trial, role), self._open[role.role]
-        each, terms, nodes = role.per_pod, role.constraints.affinity, []
-        # An affinity to the gang's own pods may yet be met anywhere.
-        is_tied = terms and not any(selects(self.index, terms, own) for own in self._roles)
+        each, is_tied, nodes = role.per_pod, role.role in self._tied, []
         for path in nodes_in(self.index, role, group.topology, within):
             if candidate := found.get(path[-1]):
                 node_info, node, room, tier = candidate

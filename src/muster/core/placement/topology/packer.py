@@ -63,7 +63,7 @@ class Packer:
         slices = (s for g in self._groups for member in g.members.values() for s in member.slices)
         preferences = (False,) if all(each.required for each in slices) else (True, False)
         for barred in dict.fromkeys([self._gang.avoid_nodes.union(index.suspects), frozenset()]):
-            draft = Draft(index, roles, Choice(barred, self._scores))
+            draft = Draft(index, roles, Choice(barred, self._scores), follows_others=not self.terms)
             for preferred in preferences:
                 if isinstance(found := self._attempt(draft, roles, preferred=preferred), list):
                     return Packed(found, can_pin=can_pin)

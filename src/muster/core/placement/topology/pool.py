@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 from muster.core.model.topology import Path
-from muster.core.placement.topology.rooms import Room
+from muster.core.placement.topology.rooms import NO_LEADER, Room
 
 MOST_HOSTS = 8  # domains that are tried for the leader
 
@@ -35,10 +35,14 @@ class Pool:
         if not above.leader:
             self.needed = bisect_left(self._sums, self._pods)  # how many a selection pays for
             return
-        hosts = [(self._needed_with(n), n) for n, r in enumerate(rooms) if r.holds(0, leader=True)]
-        self.needed = min(hosts)[0]
-        self._hosts = [rooms[n] for needed, n in hosts if needed == self.needed]
-        self._hosts.sort(key=lambda room: -room.beside_leader)
+        alike: dict[tuple[int, int], list[int]] = {}
+        for position, room in enumerate(rooms):
+            if room.beside_leader != NO_LEADER:
+                alike.setdefault((-room.beside_leader, room.whole), []).append(position)
+        needed = {key: self._needed_with(positions[0]) for key, positions in alike.items()}
+        self.needed = min(needed.values())
+        best = (key for key in sorted(alike) if needed[key] == self.needed)
+        self._hosts = [rooms[n] for key in best for n in alike[key][:MOST_HOSTS]]
 
     def selections(self) -> Iterator[Selection]:
         if not self._hosts:
