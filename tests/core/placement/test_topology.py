@@ -112,6 +112,14 @@ def test_slices_meet_a_spread_together_that_neither_meets_alone():
     assert sorted(Racks("2 | 2").place(workers).split()) == ["a0x", "a0x", "b0x", "b0x"]
 
 
+def test_many_slices_keep_to_a_spread_over_hosts():
+    cluster = Racks("")
+    for n in range(600):
+        cluster.node(f"n{n}", 8, {BLOCK: "a", RACK: f"r{n // 10}"})
+    workers = ruled(480, required(BLOCK, (8, RACK)), spread=(Spread(term(HOST)),))
+    assert len(set(cluster.place(workers).split())) == 480
+
+
 def test_pods_that_share_a_volume_keep_to_its_zone():
     cluster = Racks("")
     for name, zone in {"a0x": "1", "a0y": "2", "a1x": "2", "a1y": "2"}.items():

@@ -79,6 +79,12 @@ class SpreadCounts:
             return False
         return self.counts[domain] + self.counts_itself - self._minimum <= self.spread.max_skew
 
+    def room_on(self, node: str) -> int:
+        """How many pods that it counts could go there, if no other domain got any."""
+        if (domain := self.domains.by_node.get(node)) is None:
+            return 0
+        return max(self._minimum + self.spread.max_skew - self.counts[domain], 0)
+
     def add_pod(self, node: str) -> None:
         if self.counts_itself:
             domain = self.domains.by_node[node]

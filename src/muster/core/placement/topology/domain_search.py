@@ -25,8 +25,11 @@ class DomainSearch:
         self._fill = fill
         self._fill_plain = fill_plain
         self._budget = budget
+        self._credit = 0
 
-    def run(self, bundles: Sequence[Bundle]) -> list[Placed] | None:
+    def run(self, bundles: Sequence[Bundle], credit: int) -> list[Placed] | None:
+        """The first `credit` steps are not taken from the budget."""
+        self._credit = credit
         ways = _one_after_another([partial(self._place, bundle, ()) for bundle in bundles])
         try:
             return self._budget.run(lambda: list(self._draft.placed) if any(ways) else None)
@@ -37,6 +40,8 @@ class DomainSearch:
         settled = [each for each in bundle.inner if each.home]
         others = [each for each in bundle.inner if not each.home]
         for home in self._homes(bundle, within):
+            if not bundle.home:
+                self._spend(self._draft.steps_to_try(bundle, home))
             # A slice that has lost a pod has no choice of domain, so it goes first.
             yield from _one_after_another(
                 [
@@ -66,15 +71,16 @@ class DomainSearch:
             yield within
             return
         homes, using = draft.homes(bundle, within), set(draft.using(group))
-        if using:  # the first look is free, as it is for an ordinary placement
-            self._budget.spend(draft.size(bundle, within))
+        self._spend(draft.size(bundle, within))
         for depth, found in groupby(homes, lambda room: len(room.path)):
             tries = sorted(found, key=lambda room: (-_nearness(room.path, using), room.fit))
             if depth > max(bundle.depth, len(within)):
                 del tries[MOST_TRIES - 1 : -1]  # the tightest may all be too tight
-            for room in tries:
-                self._budget.spend(room.nodes)
-                yield room.path
+            yield from (room.path for room in tries)
+
+    def _spend(self, steps: int) -> None:
+        self._budget.spend(max(steps - self._credit, 0))
+        self._credit = max(self._credit - steps, 0)
 
     def _chooses(self, bundle: Bundle) -> bool:
         """Whether filling the bundle is sure to find it the best domain, if it has any."""

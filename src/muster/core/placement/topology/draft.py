@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence, Set
 from operator import attrgetter
 from typing import NamedTuple
 
+from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.resources import Resources
 from muster.core.model.topology import Path
 from muster.core.placement.candidates import Candidate, Choice, candidates
@@ -14,7 +15,11 @@ from muster.core.placement.topology.bundles import Bundle, Part
 from muster.core.placement.topology.groups import Group
 from muster.core.placement.topology.layout import nodes_in, paths_of
 from muster.core.placement.topology.rooms import Room, roll_up
+from muster.core.placement.topology_spread import spread_counts
 from muster.core.placement.trial import Trial, selects
+
+STEPS_PER_ROLE = 64
+SCANS_PER_STEP = 8
 
 
 class Placed(NamedTuple):
@@ -85,10 +90,24 @@ class Draft:
                 ours.append(host)
         return sorted(ours, key=attrgetter("path"))
 
+    def spread_out(self, role: PodInfo, nodes: Sequence[Room]) -> None:
+        """Cut the room of these nodes to what the role's spread over hosts is sure to allow."""
+        for spread in spread_counts(self._trial, role):
+            is_per_node = spread.counts_itself and spread.key in (HOSTNAME, NODE_NAME)
+            for node in nodes if is_per_node else ():
+                node.pods = node.whole = min(node.pods, spread.room_on(node.path[-1]))
+                node.beside_leader = min(node.beside_leader, node.pods)
+
     def size(self, bundle: Bundle, within: Path) -> int:
         """How many nodes there are to look at for a bundle in this domain."""
         topology = bundle.group.topology
         return sum(len(nodes_in(self.index, need.role, topology, within)) for need in bundle.needs)
+
+    def steps_to_try(self, bundle: Bundle, home: Path) -> int:
+        """What a try costs a search. Rules between pods take a quick look at every node's pods."""
+        roles = [need.role for need in bundle.needs]
+        scans = sum(role.constraints.depends_on_pods for role in roles) * len(self.index.by_name)
+        return STEPS_PER_ROLE * len(roles) + self.size(bundle, home) + scans // SCANS_PER_STEP
 
     def homes(self, bundle: Bundle, within: Path) -> list[Room]:
         """The domains that have room for each of a bundle's roles alone, with its first's room."""

@@ -54,7 +54,9 @@ def _count_out(
     draft: Draft, bundle: Bundle, within: Path, parts: list[Part], leader: Part | None
 ) -> list[Placed] | None:
     group, (role, _, slices) = bundle.group, parts[0]
-    rooms = roll_up(draft.nodes(group, role, within, leader.pods if leader else None), slices)
+    roomy = draft.nodes(group, role, within, leader.pods if leader else None)
+    draft.spread_out(role, roomy)
+    rooms = roll_up(roomy, slices)
     search = FewestDomains(rooms, [each.depth for each in slices], draft.using(group))
     chosen = search.choose(within, bundle.depth, _pods(parts), leader=leader is not None)
     if chosen is None:

@@ -13,7 +13,6 @@ from muster.core.placement.topology.draft import Draft, Placed
 from muster.core.placement.topology.filling import Housed, ToldApart, pack_together
 
 MOST_BUNDLES = 16
-STEPS_PER_PACKING = 200  # besides one for each node
 
 
 def search_jointly(
@@ -31,7 +30,7 @@ def search_jointly(
 
     def search() -> list[Placed] | None:
         for housed in choices([(bundle, ()) for bundle in bundles]):
-            budget.spend(STEPS_PER_PACKING + sum(draft.size(*each) for each in housed))
+            budget.spend(sum(draft.steps_to_try(*each) for each in housed if each[0].parts))
             if placed := pack_together(told_apart, draft, housed):
                 return placed
         return None

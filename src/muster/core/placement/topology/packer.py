@@ -19,6 +19,9 @@ from muster.core.placement.topology.joint_search import search_jointly
 from muster.core.placement.topology.orders import NodesByRank
 from muster.core.placement.topology_spread import as_pinned
 
+# At every node, for each role. So a search with no dead end is not cut short by earlier failures.
+FREE_LOOKS = 2
+
 
 class Packed(NodeAssignment):
     """It is a `NodeAssignment`, so that volumes and displacement need not know of topology."""
@@ -76,24 +79,24 @@ class Packer:
     def _attempt(
         self, draft: Draft, roles: Sequence[PodInfo], *, preferred: bool
     ) -> list[Placed] | PodInfo:
-        packing = partial(by_packing, self._told_apart)
+        packing, size = partial(by_packing, self._told_apart), len(self._index.by_name)
+        # These searches run ordinary ones, so they cannot share the budget of those.
+        budget = self._index.search_budgets.setdefault(f"{self._gang.namespace}/", SearchBudget())
 
-        def search(fill: Fill, budget: SearchBudget, order: list[Bundle]) -> list[Placed] | None:
-            placed = DomainSearch(draft, fill, packing, budget).run(order)
+        def search(fill: Fill, order: list[Bundle], looks: int) -> list[Placed] | None:
+            placed = DomainSearch(draft, fill, packing, budget).run(order, looks * size)
             return placed if placed and self._binds(placed) else None
 
         first, *others = _orders(self._bundles(roles, preferred=preferred, one_by_one=False))
-        if placed := search(by_counting, SearchBudget(), first):
+        if placed := search(by_counting, first, FREE_LOOKS * (len(roles) + 1)):
             return placed
         for bundle in first:
             if not draft.homes(bundle, bundle.home):
                 return max(bundle.needs, key=lambda need: need.pods).role
-        # Each search runs ordinary ones, so it cannot share their budget.
-        budget = self._index.search_budgets.setdefault(f"{self._gang.namespace}/", SearchBudget())
         slices = _orders(self._bundles(roles, preferred=preferred, one_by_one=True))
         for fill, orders in ((by_counting, others), (packing, slices)):
             for order in orders:
-                if placed := search(fill, budget, order):
+                if placed := search(fill, order, FREE_LOOKS):
                     return placed
         has_rules = self.terms or any(role.constraints.depends_on_pods for role in roles)
         if has_rules and (placed := search_jointly(self._told_apart, draft, slices[0], budget)):
