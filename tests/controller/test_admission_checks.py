@@ -1,11 +1,10 @@
 """Admission checks, with the test as an outside controller that was written for Kueue."""
 
-from datetime import UTC, datetime
-
 import pytest
 
 from muster.kube.errors import Forbidden
 from tests.support import metrics
+from tests.support.admission_checks import activate, answer, is_reserved, now
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     KUEUE,
@@ -31,17 +30,8 @@ UPDATE = {
 }
 
 
-def now():
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def entry(workload, check="approval"):
     return next(e for e in workload["status"]["admissionChecks"] if e["name"] == check)
-
-
-def is_reserved(workload):
-    waits = condition(workload, "Admitted") == ("False", "UnsatisfiedAdmissionChecks")
-    return waits and condition(workload, "Evicted") in (None, ("False", "QuotaReserved"))
 
 
 def says(words):
@@ -54,20 +44,6 @@ def is_whole(workload):
 
 def for_all(workload, update):
     return [update | {"name": each["name"]} for each in workload["spec"]["podSets"]]
-
-
-async def activate(kubectl, name):
-    active = {"type": "Active", "status": "True", "reason": "Up", "lastTransitionTime": now()}
-    await kubectl.patch("AdmissionCheck", name, "status", status={"conditions": [active]})
-
-
-async def answer(kubectl, workload, state, check="approval", message="", **fields):
-    """By server-side apply, under a field manager of the check's own."""
-    said = {"name": check, "state": state, "message": message, "lastTransitionTime": now()}
-    name = workload["metadata"]["name"]
-    body = {"apiVersion": workload["apiVersion"], "kind": "Workload", "metadata": {"name": name}}
-    body["status"] = {"admissionChecks": [said | fields]}
-    await kubectl.apply_status("Workload", name, body, check)
 
 
 async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(

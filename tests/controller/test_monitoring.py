@@ -5,8 +5,19 @@ import math
 import re
 from pathlib import Path
 
-from tests.support.kubectl import condition
-from tests.support.manifests import GPU, group, job, kueue, node, priority_class, queue, workload
+from tests.support.admission_checks import activate, answer, is_reserved
+from tests.support.kubectl import condition, dig
+from tests.support.manifests import (
+    GPU,
+    admission_check,
+    group,
+    job,
+    kueue,
+    node,
+    priority_class,
+    queue,
+    workload,
+)
 from tests.support.metrics import Scrape, shows
 from tests.support.training import pytorch_job, reaches
 from tests.support.volcano import vcjob
@@ -33,6 +44,7 @@ evicted_workloads_once_total             counter  cluster_queue priority_class r
 preempted_workloads_total                counter  preempting_cluster_queue reason
 quota_reserved_wait_time_seconds*        14       cluster_queue priority_class
 admission_wait_time_seconds*             14       cluster_queue priority_class
+admission_checks_wait_time_seconds*      14       cluster_queue priority_class
 ready_wait_time_seconds*                 14       cluster_queue priority_class
 admitted_until_ready_wait_time_seconds*  14       cluster_queue priority_class
 execution_time_seconds*                  16       cluster_queue priority_class
@@ -178,6 +190,13 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
     assert after.by("kueue_admission_attempt_duration_seconds_count", "result") == attempts
     assert after.by("kueue_cohort_info", "replica_role").keys() == {"standalone"}
 
+    await kubectl.create(admission_check())
+    await activate(kubectl, "approval")
+    await kubectl.patch("ClusterQueue", "team", spec={"admissionChecks": ["approval"]})
+    await kubectl.workload("urgent", lambda w: dig(w, "status.admissionChecks"))
+    await kubectl.create(job("checked", requests={GPU: 1}))
+    await answer(kubectl, await kubectl.workload("checked", is_reserved), "Ready")
+    after = await shows(controller, [("kueue_admission_checks_wait_time_seconds_count", team, 1)])
     assert dict(served_metrics(after)) == dict(kueues_metrics())
     assert set(documented_metrics()) == {*dict(kueues_metrics()), "kueue_build_info"}
     for file in ("monitoring/dashboard.json", "monitoring/alerts.yaml", "docs/monitoring.md"):

@@ -140,7 +140,7 @@ class Simulation:
         self.tally += sum((replica.tally for replica in replicas), scenario.tally)
 
     def _add_checks(self, scenario):
-        if self._odds.checks or self._seed % 7 == 6:
+        if self._odds.checks or self._seed % 7 == 4:
             own = random.Random(f"{self._seed} checks")
             CheckController(self._store, own, TICK, 2 * SPAN).add_to(scenario)
             if self._seed % 2:
