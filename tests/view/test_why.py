@@ -197,6 +197,13 @@ def test_a_strict_queue_names_a_head_that_can_never_start():
     assert findings(head, behind) == "start: never, as things are"
 
 
+def test_a_reservation_names_its_domain():
+    estimate = StartEstimate(NOW + 7800, reserved=True, domains="rack r3")
+    large = workload_after("large", QUOTA, actions.SetExpectedStart(estimate))
+    assert "reservation: room in rack r3 is kept for it" in findings(large)
+    assert "room in rack r3 is kept for large" in findings(workload_after("job", QUOTA), large)
+
+
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
     large = workload_after(
         "large", QUOTA, actions.SetExpectedStart(StartEstimate(NOW + 7800, reserved=True))

@@ -60,6 +60,16 @@ def test_a_reserved_node_that_leaves_its_rack_is_not_used():
     assert "rack" not in waiting_for_a_rack().move("b1", "c").finish("b").running
 
 
+def test_a_long_job_is_passed_only_by_those_queued_within_its_run_time():
+    env = racks(reserve_after=100, a=2).put("first", "a0 a1", run_time=500)
+    for name, queued_at, run_time in [("long", 0, 50), ("short", 20, 10), ("late", 45, 10)]:
+        gang = Gang(name, "ns", name, "q", (pods(2),), 0, queued_at, job=name, run_time=run_time)
+        env.write(WorkloadInfo(gang))
+    env.now = 200
+    assert env.schedule().finish("first").running == {"short"}
+    assert env.finish("short").running == {"long"}
+
+
 def start_in_a_stream(seed, reserve_after):
     """When a job for a whole rack starts, while small jobs come faster than they can run."""
     rng, scheduler = random.Random(seed), racks(reserve_after, a=3, b=3).scheduler

@@ -9,10 +9,13 @@ import pytest
 from muster.core.model.admission import EvictionReason
 from muster.core.model.constraints import Constraints, HostPort
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
+from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.core.nomination import search
+from muster.integrations.volcano.queue_tree import to_quota_tree
 from tests.core.harness import queue
 from tests.core.racks import IN_A_RACK, PAIRS, PREFERS_A_RACK, Racks, pods
+from tests.integrations.volcano import test_queues as volcano
 
 LOWER = Preemption(PreemptionPolicy.LOWER_PRIORITY)
 RECLAIM = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
@@ -85,6 +88,15 @@ def test_its_own_queue_gives_way_where_the_borrowers_need_not(rules):
     for rack, n in itertools.product("cdefghijkl", "01"):
         env.put(rack + n, rack + n, queue="other")
     assert env.submit("new", pods(2), priority=1).evicted == {"one"}
+
+
+def test_nodes_are_taken_from_another_tree_in_one_rack():
+    env = Racks(queue("q", 8, preemption=Preemption(across_trees=True)), a=2, b=2)
+    on_nodes = Resources(gpu=16, pods=440) * ONE
+    env.configure(to_quota_tree(env.config, [volcano.queue("v")], on_nodes, Timing()))
+    env.put("wide", "a0 a1", queue="volcano:v")
+    env.put("b0", "b0", queue="volcano:v").put("b1", "b1", queue="volcano:v")
+    assert env.submit("new", pods(2)).evicted == {"wide"}
 
 
 def test_a_rack_that_its_other_constraints_rule_out_is_left_alone():

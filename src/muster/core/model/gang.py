@@ -113,6 +113,10 @@ class Gang(Struct, frozen=True):
         return self.control is not PodControl.SUSPENDED
 
     @property
+    def requires_domain(self) -> bool:
+        return any(role.topology and role.topology.is_binding for role in self.roles)
+
+    @property
     def rank(self) -> tuple[int, float, int, str, str]:
         """Its sort key against gangs of other namespaces. The smallest goes first."""
         return (-self.priority, self.queued_at, self.sequence, self.name, self.uid)

@@ -11,7 +11,7 @@ from muster.core.placement.topology.strays import strays
 
 def required_groups(cache: Cache, gang: Gang, admission: Admission) -> list[Group]:
     """The groups that require a level, each with the nodes that the admission gives its ranks."""
-    if not any(role.topology and role.topology.is_binding for role in gang.roles):
+    if not gang.requires_domain:
         return []
     topologies = topologies_of(cache.config, gang, admission.queue, admission.assignments)
     roles, pods = {role.name: role for role in gang.roles}, cache.cluster.pods_on_nodes(gang)

@@ -87,11 +87,14 @@ class Backfill:
     def _gangs_to_try(self, eq_class: EquivalenceClass, nomination: Nomination) -> list[Gang]:
         """The gangs of the class that may use the nomination, in the order to try them."""
         head, first = eq_class.head, self._reservations.by_queue.get(nomination.queue.name)
-        in_order = nomination.queue.strict or nomination.victims or (first and first.gang is head)
-        if in_order or (peer := eq_class.shortest) is None or peer is head:
+        is_ours = first is not None and self._queues.class_of(first.gang) is eq_class
+        if nomination.queue.strict or nomination.victims:
             return [head]
-        behind = first is not None and self._queues.class_of(first.gang) is not eq_class
-        return [peer, head] if behind else [head, peer]
+        if first and is_ours and (first.gang is head or head.requires_domain):
+            return [first.gang]  # for a domain, that need not be the oldest
+        if (peer := eq_class.shortest) is None or peer is head:
+            return [head]
+        return [peer, head] if first and not is_ours else [head, peer]
 
     def _blocking(
         self, nomination: Nomination, among: Iterable[Reservation] | None = None

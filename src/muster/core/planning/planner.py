@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from muster.core import reasons
 from muster.core.cache.cache import AdmittedWorkload, Cache
@@ -25,6 +26,7 @@ REPLAN_ANYWAY_AFTER = 3600.0  # in any case, since nodes and other pods come and
 REPLAN_APART = 0.25  # between the replans of one tree, so that no cycle has to do them all
 RETRY_AFTER = 300.0  # for a gang that would not fit even if all running gangs ended
 MOST_TRIES = 4  # gangs of one queue that are planned for in one go
+MOST_COMPARED = 100  # gangs of one class that wait for a domain
 MOST_IN_A_TREE = 16  # reservations, as each holds back other queues; further queues take turns
 
 
@@ -218,7 +220,28 @@ class Planner:
         ranked = sorted(
             (used, firsts[used, g.namespace].outranks(g), order(g), g) for used, g in eligible
         )
-        return [gang for *_, gang in ranked[:MOST_TRIES]]
+        best = [gang for *_, gang in ranked]
+        if best and best[0].requires_domain:
+            peers = [
+                gang for used, outranked, _, gang in ranked if (used, outranked) == ranked[0][:2]
+            ]
+            best.insert(0, self._first_due(pending, peers))
+        return list({gang.uid: gang for gang in best}.values())[:MOST_TRIES]
+
+    def _first_due(self, pending: PendingQueue, heads: list[Gang]) -> Gang:
+        """Of the gangs that wait for a domain, the one that would end first had none waited.
+
+        Domains come free one at a time, so a short gang should not wait out a long one's whole
+        run. The long one is passed only by gangs that were queued within its run time.
+        """
+        cache, first = self._cache, heads[0]
+        peers = (h for h in heads if h.requires_domain and h.priority == first.priority)
+        classes = (self._queues.class_of(head) for head in peers)
+        gangs = (gang for each in classes for gang in islice(each.gangs, MOST_COMPARED))
+        return min(
+            (gang for gang in gangs if self._eligible_at(pending, gang) <= cache.now),
+            key=lambda g: (g.uid not in self.previously_reserved, g.queued_at + cache.run_time(g)),
+        )
 
     def _plan(self, pending: PendingQueue, gang: Gang) -> bool:
         """Bin packing can miss a fit, so a valid reservation is replaced only by a sooner one."""
