@@ -22,7 +22,7 @@ def required_groups(cache: Cache, gang: Gang, admission: Admission) -> list[Grou
 
 def stray_nodes(cache: Cache, gang: Gang, admission: Admission) -> dict[str, set[str]]:
     """By role, the admission's nodes that are not in the domain that its pods have to share."""
-    found = {}
+    found: dict[str, set[str]] = {}
     for group in required_groups(cache, gang, admission):
         bound = cache.cluster.bound(gang)
         settled = {node for role in group.members for node in bound.get(role, ())}
