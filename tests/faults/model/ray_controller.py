@@ -59,5 +59,6 @@ class RayController(Controller):
         for _ in range(wanted - len(pods)):
             labels = (dig(group, "template.metadata.labels") or {}) | {GROUP: group["groupName"]}
             name = f"{cluster['metadata']['name']}-{next(self._serial)}"
-            pod = group["template"] | {"metadata": {"name": name, "labels": labels}}
+            metadata = (group["template"].get("metadata") or {}) | {"name": name, "labels": labels}
+            pod = group["template"] | {"metadata": metadata}
             self._store.create("Pod", key_of(cluster)[0], owned_by(cluster, pod))

@@ -258,7 +258,7 @@ async def _report(scenario, node, ready):
 
 async def _evict(scenario, pod, reason):
     meta = pod.metadata
-    kubectl = scenario.kubectls[meta.namespace]
+    kubectl = Kubectl(scenario.admin.client, meta.namespace, None)
     if reason:
         mark = {"type": "DisruptionTarget", "status": "True", "reason": reason}
         status = {"conditions": [mark, {"type": "Ready", "status": "False"}]}
