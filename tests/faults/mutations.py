@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from muster import keys
 from muster.controller.jobs.corrections import Corrections
 from muster.controller.pods.delete import PodDeleter
+from muster.controller.state import claims
 from muster.controller.state.informers import Informers
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.model.checks import CheckState
+from muster.core.placement.cluster import ClusterState
 from muster.core.scheduler.resize import Resizer
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, gates, next_action
@@ -140,6 +142,7 @@ _LOSSES = Odds(
     job_counts=(2,),
     webhooks=(None,),
 )
+_DEVICES = Odds(devices=True, job_counts=(6,))
 MUTATIONS = {
     "usage is not rebuilt after a restart": Mutation(
         Invariant.NEVER_OVERSPENDS, Scheduler, "load", _forget_usage
@@ -272,6 +275,16 @@ MUTATIONS = {
     ),
     "a ProvisioningRequest outlives its job's quota": Mutation(
         Invariant.NEVER_LEAKS, RequestReconciler, "_delete", _keep_request, Odds(checks=True)
+    ),
+    "a gang is planned without the devices that it claims": Mutation(
+        Invariant.ALL_OR_NOTHING, claims, "with_devices", lambda _, info, *__: info, _DEVICES
+    ),
+    "a device stays taken after its claim has gone": Mutation(
+        Invariant.NEVER_STUCK,
+        ClusterState,
+        "set_allocation",
+        lambda original, cluster, claim, new: new and original(cluster, claim, new),
+        _DEVICES,
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

@@ -16,7 +16,7 @@ from muster.integrations.composed.finalizers import AWAIT_REPLACEMENT
 from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
 from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds, is_deleting
-from tests.faults.model import controllers, webhook
+from tests.faults.model import controllers, devices, webhook
 from tests.faults.model.check_controller import CheckController
 from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
@@ -58,6 +58,7 @@ class Odds(NamedTuple):
     webhooks: tuple = (*[None] * 6, *webhook.HABITS)
     racks: bool = False  # in every seed, and not only in some
     checks: bool = False  # likewise, admission checks
+    devices: bool = False  # whether the GPUs are in ResourceSlices for every seed, or a tenth
 
 
 class Simulation:
@@ -90,7 +91,8 @@ class Simulation:
     async def _run_scenario(self):
         chance, odds, server = self._chance, self._odds, Server(self._store)
         self._store.listeners.append(self._see)
-        kubernetes = [each(self._store, chance) for each in KUBERNETES]
+        has_devices = odds.devices or self._seed % 10 == 5
+        kubernetes = self._start_kubernetes(has_devices)
         site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
         client = Network(server, chance).connect()
         drawn = {"kinds": odds.kinds, "programs": odds.programs, "sweeps": self._seed % 5 == 3}
@@ -154,6 +156,17 @@ class Simulation:
     def _add_racks(self, scenario):
         if self._odds.racks or self._seed % 7 == 2:
             self._start(Racks(scenario, random.Random(f"{self._seed} racks")).relabel())
+
+    def _start_kubernetes(self, has_devices):
+        store, chance = self._store, self._chance
+        if not has_devices:
+            return [each(store, chance) for each in KUBERNETES]
+        driver = devices.Driver(store, chance)
+        for _ in range(chance.randint(0, 3)):
+            self._loop.call_later(chance.uniform(0, SPAN), driver.restart)
+        others = (each for each in KUBERNETES if each is not controllers.Scheduler)
+        kinds = (*others, devices.AllocatingScheduler, devices.ClaimController)
+        return [each(store, chance) for each in kinds]
 
     def _pause(self, controller):
         controller.paused_until = self._loop.time() + self._chance.uniform(0, 5 * TICK)

@@ -1,11 +1,13 @@
 import pytest
 
+from muster.api.k8s.devices import ResourceClaim, ResourceSlice
 from muster.api.k8s.node import Node
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.view import job_detail, preemptions, search, timeline
+from muster.view.devices import claimed_gpus, nodes_of_gpus
 from muster.view.gpu_hours import Interval, hourly
 from muster.view.jobs import State
 from muster.view.logs import LONGEST_LINE, log_lines
@@ -14,7 +16,7 @@ from muster.view.search import Order, Search, find
 from muster.view.usage import Gauge, view_usage
 from muster.view.visibility import KINDS, Visibility, notices
 from muster.web.queries import read_query
-from tests.support import manifests
+from tests.support import claims, manifests
 from tests.support.manifests import GPU
 from tests.web.objects import (
     HOUR,
@@ -148,6 +150,21 @@ def test_a_node_shows_its_jobs_and_the_pods_of_nobody():
         GpuUser("bert", "bert", "vision", 3, JOBS[0].ref),
         GpuUser(None, "pod lab/notebook-pod", None, 1),
     ]
+
+
+def test_a_node_shows_the_gpus_of_its_slices_and_who_has_claimed_them():
+    devices = [{}, {}, claims.device(type="gpu"), claims.device(type="mig")]
+    slices = [claims.resource_slice("node-1", devices), claims.resource_slice("node-1", 9, "nic")]
+    results = [{"driver": claims.GPUS, "pool": "node-1", "device": f"device-{n}"} for n in (0, 2)]
+    status = {
+        "allocation": {"devices": {"results": results}},
+        "reservedFor": [{"name": "bert-pod"}],
+    }
+    claim = make(ResourceClaim, metadata={"namespace": "lab"}, status=status)
+    claimed = claimed_gpus(nodes_of_gpus(make(ResourceSlice, each) for each in slices), [claim])
+    nodes, usages = [make(Node, manifests.node("node-1"))], [usage_of(pod("bert", gpus=0))]
+    (view,) = view_nodes(nodes, usages, {"bert": JOBS[0]}, claimed)
+    assert (view.allocatable.gpus, view.requested.gpus, view.tenants[0].uid) == (3, 2, "bert")
 
 
 def test_gpus_that_take_no_work_are_not_capacity():

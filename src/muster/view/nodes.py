@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.node import Node
@@ -14,6 +15,7 @@ from muster.api.podspec.requests import requests_of_pod
 from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
+from muster.view.devices import NO_GPUS, ClaimedGpus
 from muster.view.jobs import number
 from muster.view.summaries import JobRef, JobSummary
 
@@ -75,12 +77,17 @@ def usage_of(pod: Pod) -> PodUsage | None:
 
 
 def view_nodes(
-    nodes: Iterable[Node], usages: Iterable[PodUsage], summaries: Mapping[str, JobSummary]
+    nodes: Iterable[Node],
+    usages: Iterable[PodUsage],
+    summaries: Mapping[str, JobSummary],
+    claimed: ClaimedGpus = NO_GPUS,
 ) -> list[NodeView]:
     by_node = defaultdict[str, list[PodUsage]](list)
     for usage in usages:
-        by_node[usage.node].append(usage)
-    views = (_view(node, by_node[node.metadata.name], summaries) for node in nodes)
+        gpus = claimed.by_pod.get(usage.pod)
+        own = replace(usage, size=_with_gpus(usage.size, gpus)) if gpus else usage
+        by_node[usage.node].append(own)
+    views = (_view(node, by_node[node.metadata.name], summaries, claimed) for node in nodes)
     return sorted(views, key=lambda view: natural_order(view.name))
 
 
@@ -93,7 +100,9 @@ def capacity_of(nodes: Iterable[NodeView]) -> Capacity:
     return Capacity(used, idle[Health.READY], idle[Health.CORDONED], idle[Health.NOT_READY])
 
 
-def _view(node: Node, usages: list[PodUsage], summaries: Mapping[str, JobSummary]) -> NodeView:
+def _view(
+    node: Node, usages: list[PodUsage], summaries: Mapping[str, JobSummary], claimed: ClaimedGpus
+) -> NodeView:
     tenants: dict[str, GpuUser] = {}
     for usage in (each for each in usages if each.size.gpus):
         if summary := summaries.get(usage.job_uid):
@@ -109,7 +118,7 @@ def _view(node: Node, usages: list[PodUsage], summaries: Mapping[str, JobSummary
     return NodeView(
         node.metadata.name,
         _health(node),
-        _size(node.allocatable),
+        _with_gpus(_size(node.allocatable), claimed.by_node.get(node.metadata.name, 0)),
         Size(sum(s.gpus for s in sizes), sum(s.cpu for s in sizes), sum(s.memory for s in sizes)),
         sorted(tenants.values(), key=lambda tenant: (-tenant.gpus, tenant.name)),
         down_since,
@@ -121,6 +130,11 @@ def _health(node: Node) -> Health:
     if node.not_ready_since is not None:
         return Health.NOT_READY
     return Health.CORDONED if node.spec.unschedulable else Health.READY
+
+
+def _with_gpus(size: Size, in_slices: int) -> Size:
+    """The same GPUs may also be counted as an extended resource."""
+    return replace(size, gpus=max(size.gpus, in_slices))
 
 
 def _size(amounts: Resources) -> Size:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
+from muster.api.k8s.devices import ResourceClaim, ResourceSlice
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -37,15 +38,16 @@ _EFFECT_IF_HIDDEN: dict[type[Object], str] = {
     ClusterQueue: "quotas and borrowing are missing",
     LocalQueue: "a waiting job shows under the queue that it names",
 }
-_DOMAINS = (Topology, HyperNode)  # if they are hidden, the map is only drawn without domains
-KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Cohort, Queue, *_DOMAINS)
+# If these are hidden, the map is only drawn without domains, or without claimed GPUs.
+_FOR_THE_MAP = (Topology, HyperNode, ResourceSlice, ResourceClaim)
+KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Cohort, Queue, *_FOR_THE_MAP)
 
 
 def notices(visibilities: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:
     """The messages for the top of the page. `chosen` is whether the user gave `--namespace`."""
 
     def having(visibility: Visibility) -> list[type[Object]]:
-        return [k for k in KINDS if visibilities.get(k) is visibility and k not in _DOMAINS]
+        return [k for k in KINDS if visibilities.get(k) is visibility and k not in _FOR_THE_MAP]
 
     def named(kinds: list[type[Object]]) -> str:
         return some([_plural(kind) for kind in kinds], most=len(kinds))

@@ -6,18 +6,21 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.devices import ResourceClaim, ResourceSlice
 from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
+from muster.core.model.device_selector import DeviceId
 from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.volcano.topology.hyper_node import HyperNode
+from muster.view.devices import claimed_gpus, nodes_of_gpus
 from muster.view.domains import DomainView, ReservedDomain, view_domains, view_reserved
 from muster.view.job_detail import JobDetail, view_job_detail
 from muster.view.jobs import State
@@ -60,11 +63,13 @@ class ViewCache:
         self._inputs: tuple[Routes, bool, bool] | None = None  # of every summary
         self._orders: dict[str, QueueOrder] | None = None
         self._domains: DomainView | None = None
+        self._gpus: dict[DeviceId, str] | None = None
         for jobs in cluster.jobs:
             jobs.listen(self._on_job)
         cluster[Workload].listen(self._on_workload)
         cluster[Pod].listen(self._on_pod)
         cluster[Node].listen(self._on_node)
+        cluster[ResourceSlice].listen(self._on_slice)
         cluster[Topology].listen(self._on_topology)
         cluster[HyperNode].listen(self._on_topology)
 
@@ -98,7 +103,11 @@ class ViewCache:
 
     def overview(self, now: float) -> Overview:
         cluster, summaries = self._cluster, self.summaries()
-        nodes = view_nodes(cluster[Node].values(), self._pod_usages.values(), summaries)
+        if self._gpus is None:
+            self._gpus = nodes_of_gpus(cluster[ResourceSlice].values())
+        claimed = claimed_gpus(self._gpus, cluster[ResourceClaim].values())
+        nodes = view_nodes(cluster[Node].values(), self._pod_usages.values(), summaries, claimed)
+        users = (Pod, ResourceClaim) if self._gpus else (Pod,)
         sees_nodes, domains = not cluster.visibility(Node).is_hidden, self._view_domains()
         members = list(kueue_members(cluster[ClusterQueue].values(), cluster[Cohort].values()))
         if sees_nodes:
@@ -110,7 +119,7 @@ class ViewCache:
             nodes if sees_nodes else None,
             domains if domains.domains else None,
             view_reserved(domains, summaries.values()) if domains.domains else [],
-            cluster.visibility(Pod) is Visibility.CLUSTER,
+            all(cluster.visibility(kind) is Visibility.CLUSTER for kind in users),
             capacity_of(nodes) if sees_nodes else None,
             view_timeline(summaries.values()),
             view_preemptions(summaries.values(), now),
@@ -164,6 +173,9 @@ class ViewCache:
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if not (old and new and old.metadata.labels == new.metadata.labels):
             self._domains = None
+
+    def _on_slice(self, old: ResourceSlice | None, new: ResourceSlice | None) -> None:
+        self._gpus = None
 
     def _on_topology(self, old: Object | None, new: Object | None) -> None:
         self._domains = None

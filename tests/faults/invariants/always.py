@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from tests.faults.invariants import provisioning, quota
 from tests.faults.invariants.checks import AdmissionChecker
+from tests.faults.invariants.devices import Published
 from tests.faults.invariants.racks import RackChecker
 from tests.faults.invariants.snapshot import (
     DELETED_BY_HAND,
@@ -53,6 +54,7 @@ class Checker:
         self._ends = Ends()
         self._checks = AdmissionChecker(self.snapshot)
         self._racks = RackChecker(self.snapshot)
+        self._published = Published()
         self._commanded = set()  # by namespace and name
 
     def see(self, kind, stored, gone=False):
@@ -78,6 +80,8 @@ class Checker:
             (self._batch_job_changed if is_batch(new) else self._managed_job_changed)(old, new)
         elif kind == provisioning.KIND:
             self._requests.see_request(old, new)
+        elif kind == "ResourceSlice":
+            self._published.note(stored)
         elif kind == "Command":
             self._commanded.add((stored["metadata"]["namespace"], stored["target"]["name"]))
 
@@ -103,6 +107,7 @@ class Checker:
 
     def _admitted(self, workload):
         self._ends.check_admission(self.snapshot, workload)
+        self._published.check_admission(workload)
         if sum(map(is_charged, self.snapshot.workloads(job_uid(workload)))) > 1:
             raise Violation(Invariant.ONCE, workload, "is the second admission of its job")
         assignments = workload["status"]["admission"]["podSetAssignments"]

@@ -19,6 +19,7 @@ from tests.faults.invariants.snapshot import (
     with_containers,
 )
 from tests.support.kubectl import dig
+from tests.support.manifests import GPU
 
 TRANSIENT = ("Quota", "Nodes", "Reserved", "MinRunTime")
 REASONS_KEPT_CURRENT = 8  # in a longer queue, one of these reasons may stand in for another
@@ -38,6 +39,12 @@ class Cluster:
         self.waiting = [e for e in workloads if not is_charged(e) and not holds(e, "Finished")]
         self.waiting += filter(holds_quota_alone, workloads)
         self.pods = [pod for pod in snapshot.all("Pod") if is_live(pod)]
+
+    def capacity(self, node):
+        slices = (each["spec"] for each in self.snapshot.all("ResourceSlice"))
+        own = (each for each in slices if each["nodeName"] == node["metadata"]["name"])
+        devices = sum(len(each["devices"]) for each in own)
+        return amounts(node["status"]["allocatable"]) + Counter({GPU: devices})
 
     def queue_of(self, workload):
         name, namespace = workload["spec"]["queueName"], workload["metadata"]["namespace"]
@@ -174,7 +181,9 @@ class WaitingPods:
                 if quota_key[0].startswith(quota.VOLCANO)
             )
             total = sum((Counter({resource: n}) for resource, n in volcanos), need)
-            if total - sum(map(_capacity, self._cluster.snapshot.all("Node")), Counter()):
+            if total - sum(
+                map(self._cluster.capacity, self._cluster.snapshot.all("Node")), Counter()
+            ):
                 return False
         usage = used + Counter({(queue, flavor, resource): n for resource, n in need.items()})
         return all(quota.allows(self._cluster.specs, usage, (queue, flavor, r)) for r in need)
@@ -188,7 +197,7 @@ class WaitingPods:
         snapshot = self._cluster.snapshot
         labels = dig(snapshot.get("ResourceFlavor", flavor), "spec.nodeLabels") or {}
         free = [
-            (node, _capacity(node) - requests(*(p for p in beside if _is_on(p, node))))
+            (node, self._cluster.capacity(node) - requests(*(p for p in beside if _is_on(p, node))))
             for node in snapshot.all("Node")
             if holds(node, "Ready")
             and not dig(node, "spec.unschedulable")
@@ -211,10 +220,6 @@ class WaitingPods:
             for each in self._cluster.snapshot.all("ResourceQuota")
             if each["metadata"]["namespace"] == namespace
         )
-
-
-def _capacity(node):
-    return amounts(node["status"]["allocatable"])
 
 
 def _is_on(pod, node):

@@ -5,6 +5,7 @@ from enum import Enum
 from fractions import Fraction
 
 from tests.support.kubectl import dig
+from tests.support.manifests import GPU
 
 TRAINING = ("PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob", "MPIJob")
 JOBS = ("Job", "vcjob", "JobSet", "TrainJob", "RayCluster", *TRAINING)
@@ -16,6 +17,7 @@ KINDS = (
     "Pod",
     "Node",
     "ResourceQuota",
+    "ResourceSlice",
     "Command",
     "ProvisioningRequest",
 )
@@ -25,6 +27,7 @@ MANAGED, ADMISSION_GATE = "kueue.x-k8s.io/managed", "kueue.x-k8s.io/admission"
 # What a scenario leaves on a pod, for the checker to read:
 SIDECAR = "sidecar"  # the name of a container that every dry run has shown
 UNFORESEEN_SIDECAR = "unforeseen-sidecar"
+TEMPLATE_PREFIX = "gpus-"  # of a ResourceClaimTemplate's name, before its number of GPUs
 DELETED_BY_HAND = "deleted-by-hand"  # an annotation
 
 
@@ -146,7 +149,13 @@ def amounts(quantities):
 def requests(*pods):
     """Of pods or templates, together."""
     containers = (each for pod in pods for each in pod["spec"]["containers"])
-    return sum((amounts(dig(each, "resources.requests")) for each in containers), Counter())
+    devices = +Counter({GPU: sum(map(claimed, pods))})
+    return sum((amounts(dig(each, "resources.requests")) for each in containers), devices)
+
+
+def claimed(pod):
+    names = (each["name"] for each in pod["spec"].get("resourceClaims") or ())
+    return sum(int(name.removeprefix(TEMPLATE_PREFIX)) for name in names)
 
 
 def with_containers(pod, containers):

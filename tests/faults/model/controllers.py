@@ -100,11 +100,13 @@ class Scheduler(Controller):
     def _bind(self, pod):
         nodes = [node for node in self._store.all("Node") if self._suits(pod, node)]
         if nodes:
-            name = self._chance.choice(nodes)["metadata"]["name"]
-            self._store.patch("Pod", key_of(pod), {"spec": {"nodeName": name}})
+            self._assign(pod, self._chance.choice(nodes)["metadata"]["name"])
         waits = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
         status = {"conditions": None if nodes else waits}
         self._store.patch("Pod", key_of(pod), {"status": status}, "status")
+
+    def _assign(self, pod, node):
+        self._store.patch("Pod", key_of(pod), {"spec": {"nodeName": node}})
 
     def _suits(self, pod, node):
         name, spec = node["metadata"]["name"], pod["spec"]

@@ -9,9 +9,10 @@ from functools import cache
 import msgspec
 
 from muster.api.autoscalers.provisioning_request import ProvisioningRequest
+from muster.api.k8s.devices import DEVICE_KINDS
 from muster.integrations.registry import DEFINED_KINDS
 from tests.faults.model.store import Refusal
-from tests.support import kuberay
+from tests.support import claims, kuberay
 from tests.support.kubectl import KINDS, dig
 
 _PATH = re.compile(
@@ -69,7 +70,11 @@ class Server:
             return {
                 "resources": [{"name": KINDS[kind][0].plural, "kind": kind, "namespaced": True}]
             }
-        versions = [{"groupVersion": each} for each in (*_SERVED, *theirs)]
+        if path == f"/apis/{claims.VERSION}":
+            served = ({"name": kind.PLURAL, "kind": kind.KIND} for kind in DEVICE_KINDS)
+            return {"resources": [k | {"namespaced": "Claim" in k["kind"]} for k in served]}
+        devices = [claims.VERSION] if self.store.all("DeviceClass") else []
+        versions = [{"groupVersion": each} for each in (*_SERVED, *theirs, *devices)]
         return {"groups": [{"versions": versions}]} if path == "/apis" else None
 
     def _serve(self, request):

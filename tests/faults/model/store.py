@@ -106,7 +106,7 @@ class Store:
         meta = old["metadata"]
         if uid not in (None, meta["uid"]):
             raise Refusal(409, f'{kind} "{key[1]}" has another UID')
-        running = dig(old, "spec.nodeName") and old["status"]["phase"] in ("Pending", "Running")
+        running = dig(old, "spec.nodeName") and dig(old, "status.phase") in ("Pending", "Running")
         grace = 0 if not running else 30 if grace is None else grace
         if "deletionTimestamp" in meta and grace >= meta["deletionGracePeriodSeconds"]:
             return old
