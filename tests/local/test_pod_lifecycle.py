@@ -15,6 +15,8 @@ from tests.local.harness import (
     mentioning,
     state,
 )
+from tests.support import claims
+from tests.support.kubectl import Kubectl
 from tests.support.waiting import until
 
 HELD = {"finalizers": ["muster/test"]}  # keeps a deleted pod's last status in sight
@@ -183,3 +185,16 @@ async def test_nodes(pods: Pods):
     offered = {"cpu", "memory", "pods", "ephemeral-storage", "nvidia.com/gpu"}
     assert all(node["status"]["allocatable"].keys() == offered for node in nodes)
     assert not any(node["spec"].get("taints") for node in nodes)
+
+
+async def test_a_pod_with_a_claim_runs_if_a_slice_offers_the_device(pods: Pods):
+    kubectl, driver = Kubectl(pods.client, pods.namespace, None), f"{pods.namespace}.example.com"
+    offered = (
+        claims.device_class(driver, driver),
+        claims.resource_slice("p", 1, driver, allNodes=True),
+    )
+    await kubectl.create(*offered, claims.claim_template("one", claims.exactly(1, driver)))
+    user = container("echo ran", resources={"claims": [{"name": "one"}]})
+    assert await pods.output(user, **claims.claiming("one")) == ["ran"]
+    for each in offered:
+        await kubectl.delete(each["kind"], each["metadata"]["name"])
