@@ -189,10 +189,8 @@ async def test_nodes(pods: Pods):
 
 async def test_a_pod_with_a_claim_runs_if_a_slice_offers_the_device(pods: Pods):
     kubectl, driver = Kubectl(pods.client, pods.namespace, None), f"{pods.namespace}.example.com"
-    offered = (
-        claims.device_class(driver, driver),
-        claims.resource_slice("p", 1, driver, allNodes=True),
-    )
+    everywhere = claims.resource_slice("pool", 1, driver, allNodes=True)
+    offered = claims.device_class(driver, driver), everywhere
     await kubectl.create(*offered, claims.claim_template("one", claims.exactly(1, driver)))
     user = container("echo ran", resources={"claims": [{"name": "one"}]})
     assert await pods.output(user, **claims.claiming("one")) == ["ran"]

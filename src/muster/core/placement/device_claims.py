@@ -33,28 +33,21 @@ def sharing_claims(index: NodeIndex, roles: Sequence[PodInfo]) -> list[PodInfo]:
     """Pods that share a claim that is not allocated must all reach what the first of them gets."""
     users, allocated = Counter[str](), index.devices.allocations.by_claim
     for role in roles:
-        names = {claim.shared for claim in role.constraints.devices if claim.shared}
-        users.update(dict.fromkeys(names - allocated.keys(), role.count))
-    for claim, count in users.items():
-        roles = [_sharing(index, role, claim, count) for role in roles]
+        for claim in role.constraints.devices:
+            if claim.shared and claim.shared not in allocated:
+                users[claim.shared] += role.count
+    for name, count in users.items():
+        roles = [_sharing(index, role, name, count) for role in roles]
     return list(roles)
 
 
 def _sharing(index: NodeIndex, role: PodInfo, claim: str, users: int) -> PodInfo:
-    def uses(pod: PodInfo) -> bool:
-        return any(each.shared == claim for each in pod.constraints.devices)
-
-    if not uses(role):
+    if not any(each.shared == claim for each in role.constraints.devices):
         return role
-    keys, resource, promised = set[str](), resource_for(role.constraints.devices), ""
-    for name, devices in index.devices.nodes.items():
-        if demand := devices.demands.get(resource):
-            keys |= devices.domain_keys(demand.shared[claim])
-        if any(map(uses, index.pods_on(name))):
-            promised = name
-    if promised:
-        labels = index.devices.listed[promised].labels
-        return within(role, tuple((key, labels.get(key)) for key in sorted(keys)))
+    keys = index.devices.domain_keys(resource_for(role.constraints.devices), claim)
+    planned = index.devices.allocations.planned_on.get(claim, ())
+    if node := next(filter(None, map(index.devices.listed.get, planned)), None):
+        return within(role, tuple((key, node.labels.get(key)) for key in sorted(keys)))
     if users == 1:
         return role
     same_domain = role.constraints.same_domain | keys

@@ -229,6 +229,7 @@ class NodeIndex:
                 self.anti_affinity_keys.update(each.key for each in term.selector.requirements)
         if has_devices:
             self.devices.allocations.charge(pod.devices, sign)
+            self.devices.allocations.plan(pod.constraints.devices, pod.node, sign)
             self.recount_devices({pod.node, *self.devices.nodes_with(pod.devices)})
         if sign < 0:
             self._prune(node_info)

@@ -7,14 +7,20 @@ counts on them, and no plan that exists fails because of them.
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import TypeVar
 
+from muster.core.model.constraints import DeviceClaims
 from muster.core.model.device_selector import DeviceId
 from muster.core.model.devices import DeviceAllocation
+
+_T = TypeVar("_T")
 
 
 class Allocations:
     def __init__(self) -> None:
         self.by_claim: dict[str, DeviceAllocation] = {}  # by `namespace/name`
+        # By shared claim, the nodes of the pods that await it.
+        self.planned_on: dict[str, Counter[str]] = {}
         self._claims_of: dict[str, set[str]] = {}  # by the pod's UID
         # Each counts, by device:
         self._claims = Counter[DeviceId]()
@@ -44,6 +50,12 @@ class Allocations:
     def charge(self, devices: Iterable[DeviceId], sign: int) -> None:
         _add(self._charged, devices, sign)
 
+    def plan(self, claims: DeviceClaims, node: str, sign: int) -> None:
+        for claim in (each.shared for each in claims if each.shared):
+            _add(self.planned_on.setdefault(claim, Counter()), [node], sign)
+            if not self.planned_on[claim]:
+                del self.planned_on[claim]
+
     def is_taken(self, device: DeviceId) -> bool:
         return device in self._charged or (device in self._claims and device not in self._bound)
 
@@ -56,8 +68,8 @@ class Allocations:
         _add(self._kept, () if allocation.pods else allocation.devices, sign)
 
 
-def _add(counter: Counter[DeviceId], devices: Iterable[DeviceId], change: int) -> None:
-    for device in devices:
-        counter[device] += change
-        if not counter[device]:
-            del counter[device]
+def _add(counter: Counter[_T], keys: Iterable[_T], change: int) -> None:
+    for key in keys:
+        counter[key] += change
+        if not counter[key]:
+            del counter[key]

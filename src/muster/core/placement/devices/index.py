@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.core.model.constraints import (
+    NODE_NAME,
     Constraints,
     DeviceClaim,
     DeviceClaims,
@@ -166,6 +167,13 @@ class DeviceIndex:
         return not devices or all_fit(
             devices.stock(self.allocations.is_in_use), devices.pending(wanted)
         )
+
+    def domain_keys(self, resource: str, claim: str) -> set[str]:
+        """The labels in which nodes must agree, to reach whichever devices a shared claim gets."""
+        if not self.contended:
+            return {NODE_NAME}
+        suited = (each for each in self.nodes.values() if resource in each.demands)
+        return {key for on in suited for key in on.domain_keys(on.demands[resource].shared[claim])}
 
     def resources_on(self, name: str) -> Collection[str]:
         return self.nodes[name].demands if name in self.nodes else ()
