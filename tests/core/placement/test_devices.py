@@ -2,6 +2,7 @@
 
 import pytest
 
+from muster.core.estimation.estimate import Snapshot, estimate_starts
 from muster.core.model.admission import Pin
 from muster.core.model.constraints import NODE_NAME, Selector
 from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, Timing
@@ -230,6 +231,8 @@ def test_a_reservation_keeps_devices_from_a_long_job_and_not_from_a_short_one():
     muster.submit("whole", muster.role(gpus(4)))
     muster.submit("long", muster.role(gpus(1)), run_time=1000)
     assert muster.submit("short", muster.role(gpus(1)), run_time=5).running == {"running", "short"}
+    starts = estimate_starts(Snapshot.of(muster.scheduler, muster.now))
+    assert starts["whole"].start == pytest.approx(100, abs=1)
     muster.finish("short").end_pod("running").finish("running")
     assert muster.deallocate("running").running == {"whole"}
 
@@ -237,12 +240,13 @@ def test_a_reservation_keeps_devices_from_a_long_job_and_not_from_a_short_one():
 def test_claims_that_cost_too_much_are_left_to_kube_scheduler(monkeypatch):
     monkeypatch.setattr(selection, "MOST_STEPS", 100)
     monkeypatch.setattr(index, "MOST_PER_NAMESPACE", 2)
-    muster = with_gpus([device(serial=n) for n in range(8)])
+    muster = with_gpus([device(serial=-1)], [device(serial=n) for n in range(8)])
     claims = [claim_template("c", exactly(**selecting("it.serial >= 0"))), gpus(1), gpus(2)]
     for n, claim in enumerate(claims):
         muster.submit(str(n), muster.role(claim))
     pins = [muster.infos[name].admission.assignments[0].pin for name in "012"]
     assert pins == [Pin.NONE, Pin.NAME, Pin.NONE]
+    assert not any(map(muster.scheduler.lost_nodes, "012"))
 
     for name in "012":
         muster.finish(name)

@@ -11,13 +11,16 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.cache.past_usage import Account, AccountKey
 from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.checks import Answers
+from muster.core.model.devices import DeviceAllocation, DeviceClasses, DeviceSlice
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
+from muster.core.placement.cluster import ClusterState
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
@@ -36,6 +39,9 @@ class Snapshot(Struct, frozen=True):
     now: float
     config: QueueConfig
     nodes: Mapping[str, Node]
+    device_classes: DeviceClasses
+    slices: Mapping[str, DeviceSlice]
+    allocations: Mapping[str, DeviceAllocation]
     pods: Mapping[str, PodInfo]
     resource_quotas: Sequence[tuple[str, str, NamespaceQuota]]
     admitted: Sequence[AdmittedWorkload]
@@ -53,11 +59,14 @@ class Snapshot(Struct, frozen=True):
         lengths = {pending: pending.length() for pending in scheduler.pending.by_name.values()}
         depth = _depth(list(lengths.values()))
         taken = {pending: pending.front(depth) for pending in lengths}
-        nodes = {name: info.node for name, info in cluster.nodes.by_name.items() if info.node}
+        devices = cluster.nodes.devices
         return cls(
             now,
             cache.config,
-            nodes,
+            dict(devices.listed),
+            devices.classes,
+            devices.pools.slices(),
+            dict(devices.allocations.by_claim),
             dict(cluster.pods()),
             cluster.quotas.without_usage(),
             list(cache.workloads.values()),
@@ -109,12 +118,7 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
     copy.cache.past_usage.accounts = dict(snapshot.accounts)
     copy.cache.past_usage.sampled_at = snapshot.sampled_at
     copy.configure(snapshot.config)
-    for name, node in snapshot.nodes.items():
-        cluster.set_node(name, node)
-    for uid, pod in snapshot.pods.items():
-        cluster.set_pod(uid, pod)
-    for quota in snapshot.resource_quotas:
-        cluster.set_resource_quota(*quota)
+    _fill(cluster, snapshot)
     for each in snapshot.admitted:
         if each.admission.awaits_checks:
             if each.state is AdmissionState.ADMITTED:
@@ -138,6 +142,22 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
             copy.upsert(WorkloadInfo(gang))
     copy.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
     return run
+
+
+def _fill(cluster: ClusterState, snapshot: Snapshot) -> None:
+    for name, node in snapshot.nodes.items():
+        cluster.set_node(name, node)
+    cluster.set_device_classes(snapshot.device_classes)
+    for name, devices in snapshot.slices.items():
+        cluster.set_slice(name, devices)
+    bound = {uid for uid, pod in snapshot.pods.items() if pod.node}
+    for claim, allocation in snapshot.allocations.items():
+        if not allocation.pods or allocation.pods & bound:  # the others are only in transit
+            cluster.set_allocation(claim, replace(allocation, pods=allocation.pods & bound))
+    for uid, pod in snapshot.pods.items():
+        cluster.set_pod(uid, pod)
+    for quota in snapshot.resource_quotas:
+        cluster.set_resource_quota(*quota)
 
 
 def _end(admitted: AdmittedWorkload, now: float) -> float:

@@ -147,8 +147,13 @@ class ClusterState:
                 self._assigned[old.job].vacated[old.role, old.node] += 1
 
     def end_pods(self, job: str) -> None:
+        """For a simulation, in which their claims are released at once too."""
+        allocations = self.nodes.devices.allocations
         for uid in list(self._pods_by_job.get(job, ()) if job else ()):
             self.set_pod(uid, None)
+            for claim, each in allocations.of_pod(uid).items():
+                left = each.pods - {uid}
+                self.set_allocation(claim, replace(each, pods=left) if left else None)
 
     def sync(self) -> None:
         """Bring the assumed pods up to date with the real ones, in one pass for all changes."""
@@ -358,7 +363,7 @@ class ClusterState:
         roles = assigned.gang.roles if assigned else ()
         claims = next((role.constraints.devices for role in roles if role.name == pod.role), ())
         awaited = claims if len(found) < len(claims) else ()
-        held = frozenset(device for each in found for device in each.devices)
+        held = frozenset(device for each in found.values() for device in each.devices)
         if (held, awaited) == (pod.devices, pod.constraints.devices):
             return pod
         return replace(pod, devices=held, constraints=replace(pod.constraints, devices=awaited))

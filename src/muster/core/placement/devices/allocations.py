@@ -41,8 +41,8 @@ class Allocations:
             for pod in new.pods:
                 self._claims_of.setdefault(pod, set()).add(claim)
 
-    def of_pod(self, uid: str) -> list[DeviceAllocation]:
-        return [self.by_claim[claim] for claim in self._claims_of.get(uid, ())]
+    def of_pod(self, uid: str) -> dict[str, DeviceAllocation]:
+        return {claim: self.by_claim[claim] for claim in self._claims_of.get(uid, ())}
 
     def bind(self, devices: Iterable[DeviceId], sign: int) -> None:
         _add(self._bound, devices, sign)

@@ -62,21 +62,21 @@ def room(demand: Demand, stock: Stock, pending: Pending = ()) -> int:
     """How many more such pods fit. It is negative if some of the pending ones do not.
 
     Pods are bound in any order, and one that could use any device may take the only one that suits
-    another. So each kind of pod must get its devices even if it comes last.
+    another. So each kind of pod must get its devices whether it comes first or last.
     """
     counts = dict(pending)
     ours = counts.get(demand, 0)
-    most = _fit_last(demand, MOST_PODS, stock, counts) - ours
+    most = _sure(demand, MOST_PODS, stock, counts) - ours
     rivals = [(d, n) for d, n in pending if d != demand and d.reach & demand.reach]
 
     def harms(more: int) -> bool:
-        return any(_fit_last(d, n, stock, counts | {demand: ours + more}) < n for d, n in rivals)
+        return any(_sure(d, n, stock, counts | {demand: ours + more}) < n for d, n in rivals)
 
     return bisect_left(range(1, most + 1), True, key=harms) if most > 0 and rivals else most
 
 
 def all_fit(stock: Stock, pods: Mapping[Demand, int]) -> bool:
-    return all(_fit_last(demand, n, stock, pods) == n for demand, n in pods.items())
+    return all(_sure(demand, n, stock, pods) == n for demand, n in pods.items())
 
 
 @lru_cache(maxsize=2**14)
@@ -91,8 +91,10 @@ def allocate(demand: Demand, pods: int, stock: Stock) -> tuple[int, Stock]:
     return pods, stock
 
 
-def _fit_last(demand: Demand, pods: int, stock: Stock, first: Mapping[Demand, int]) -> int:
-    for other, count in first.items():
+def _sure(demand: Demand, pods: int, stock: Stock, others: Mapping[Demand, int]) -> int:
+    """How many of the pods get their devices, both before the others and after them."""
+    pods = allocate(demand, pods, stock)[0]
+    for other, count in others.items():
         if other != demand:
             stock = allocate(other, count, stock)[1]
     return allocate(demand, pods, stock)[0]

@@ -62,6 +62,7 @@ class Tracked(Struct):
 class DeviceIndex:
     def __init__(self) -> None:
         self.pools = Pools()
+        self.classes = DeviceClasses()
         self.allocations = Allocations()
         self.tracked: dict[str, Tracked] = {}  # by resource
         self.nodes: dict[str, NodeDevices] = {}  # those that can use any device
@@ -69,7 +70,6 @@ class DeviceIndex:
         self.stale = set[str]()  # nodes whose allocatable resources are out of date
         self.contended: dict[str, None] = {}  # nodes that share devices with other nodes
         self._extended: Mapping[str, DeviceFilter] = {}  # by resource
-        self._by_quota: Mapping[str, tuple[DeviceFilter, ...]] = {}
         self._users: dict[DeviceId, set[str]] = {}  # the nodes on which each device counts
         self._corrections: dict[str, Resources] = {}  # by node
         self._now = 0.0
@@ -90,7 +90,7 @@ class DeviceIndex:
     def set_classes(self, classes: DeviceClasses) -> bool:
         """Returns whether an extended resource has come, gone or changed."""
         old, extended = self._extended, classes.by_extended_resource
-        self._extended, self._by_quota = extended, classes.by_quota_resource
+        self.classes, self._extended = classes, extended
         for resource in old.keys() & self.tracked.keys():
             if old[resource] != extended.get(resource):
                 self._forget(resource)
@@ -139,8 +139,8 @@ class DeviceIndex:
         """The resources of the nodes that a resource of the queues stands for."""
         if resource in self._extended:
             self._track(resource, _one_of([self._extended[resource]]), "")
-        elif resource in self._by_quota:
-            claims = _one_of(self._by_quota[resource])
+        elif filters := self.classes.by_quota_resource.get(resource):
+            claims = _one_of(filters)
             self._track(resource_for(claims), claims, "")
             return {resource, resource_for(claims)}
         return {resource}
@@ -218,6 +218,7 @@ class DeviceIndex:
                     devices.learn(resource, claims, tracked.selection)
                 except NotModelled:
                     tracked.is_modelled = False
+                    self._drop(resource)
             if had != devices.demands.get(resource):
                 self.stale.add(name)
 
@@ -227,11 +228,15 @@ class DeviceIndex:
         filters = {
             each.filter for claim in claims for choices in claim.requests for each in choices
         }
+        self._drop(resource)
+        for devices in self.nodes.values():
+            devices.keep_selections(filters)
+
+    def _drop(self, resource: str) -> None:
         for name, devices in self.nodes.items():
             if resource in devices.demands:
                 self.stale.add(name)
             devices.forget(resource)
-            devices.keep_selections(filters)
 
     def _lay_out(self, name: str) -> None:
         self.contended.pop(name, None)

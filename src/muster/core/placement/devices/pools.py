@@ -51,6 +51,9 @@ class Pools:
     def has_changes(self) -> bool:
         return bool(self._changed)
 
+    def slices(self) -> dict[str, DeviceSlice]:
+        return {name: each for pool in self._slices.values() for name, each in pool.items()}
+
     def set_slice(self, name: str, new: DeviceSlice | None) -> None:
         """It takes effect at `sync`, so that a pool of many slices is put together once."""
         if old := self._pool_of.pop(name, None):
