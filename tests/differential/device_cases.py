@@ -96,19 +96,20 @@ class DeviceCases:
             return resource_slice(rack, [where] * count, self.nics, perDeviceNodeSelection=True)
         return resource_slice(rack, count, self.nics, **where)
 
-    def _exactly(self):
+    def _exactly(self, odds_of_all=0.08):
         rng = self._rng
         if self._chance(0.15):
             return exactly(rng.choice([1, 1, 2]), self.nics)
         fields = selecting(rng.choice(CONDITIONS), self._gpus) if self._chance(0.35) else {}
         if self._chance(0.3):
             fields["tolerations"] = [{"key": "hot", "operator": "Exists"}]
-        count = None if self._chance(0.08) else rng.choice([1, 1, 1, 2, 3])
+        count = None if self._chance(odds_of_all) else rng.choice([1, 1, 1, 2, 3])
         return exactly(count, self._big if self._chance(0.2) else self._gpus, **fields)
 
     def _request(self):
+        """kube-scheduler 1.34 gives fewer than all to an `All` that is not the first choice."""
         is_list = self._chance(0.15)
-        return first_available(self._exactly(), self._exactly()) if is_list else self._exactly()
+        return first_available(self._exactly(), self._exactly(0)) if is_list else self._exactly()
 
     def _template(self):
         requests = [self._request() for _ in range(self._rng.choice([1, 1, 1, 2]))]
