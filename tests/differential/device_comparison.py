@@ -74,7 +74,7 @@ class DeviceSeed:
             if admission:
                 yield name, await self._pinned(admission, drafts[name])
             else:
-                yield name, await self._unpinned(drafts[name], len(roles))
+                yield name, await self._unpinned(drafts[name], _has_rivals(roles))
         await self._client.write("DELETE", PODS.path(self._namespace), {"gracePeriodSeconds": 0})
         for each in self._created:
             await self._client.delete(_RESOURCES[each["kind"]], Key("", each["metadata"]["name"]))
@@ -125,8 +125,7 @@ class DeviceSeed:
             return PLANNED
         return NOT_BOUND
 
-    async def _unpinned(self, drafts, roles):
-        """Muster plans several roles only if none could take the devices that another needs."""
+    async def _unpinned(self, drafts, has_rivals):
         waiting = [draft for each in drafts.values() for draft in each]
         self._rng.shuffle(waiting)
         for draft in waiting:
@@ -134,7 +133,7 @@ class DeviceSeed:
             if not is_bound(pod):
                 await self._client.delete(PODS, Key(self._namespace, pod.metadata.name), grace=0)
                 return UNPLACEABLE
-        return BY_LUCK if roles > 1 or await self._has_allocated_twice() else BOUND
+        return BY_LUCK if has_rivals or await self._has_allocated_twice() else BOUND
 
     async def _has_allocated_twice(self):
         """kube-scheduler 1.34 may, if its own cache lags."""
@@ -157,6 +156,12 @@ class DeviceSeed:
         self._created.append(manifest)
         reply = await self._client.create(_RESOURCES[manifest["kind"]], "", manifest)
         return msgspec.json.decode(reply)
+
+
+def _has_rivals(roles):
+    """Muster lets no role, and no shared claim, count on getting its devices before another."""
+    (_, claims, _), *others = roles
+    return bool(others) or len({claim["kind"] for claim in claims}) > 1
 
 
 def _pin_to(node):
