@@ -10,6 +10,7 @@ from http import HTTPStatus
 from aiohttp import web
 
 from muster.api.installation.names import PENDING_WORKLOADS, VISIBILITY
+from muster.api.k8s.meta import Object
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.controller.aggregation.app import ApiGroup, ApiResource, Handler
 from muster.controller.aggregation.caller import Caller, Refusal
@@ -42,7 +43,7 @@ class PositionCache:
 
 
 def api_groups(cache: PositionCache) -> list[ApiGroup]:
-    paths = {
+    paths: dict[type[Object], str] = {
         ClusterQueue: f"/{ClusterQueue.PLURAL}/{{name}}/{PENDING_WORKLOADS}",
         LocalQueue: f"/namespaces/{{namespace}}/{LocalQueue.PLURAL}/{{name}}/{PENDING_WORKLOADS}",
     }
