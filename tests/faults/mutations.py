@@ -17,6 +17,7 @@ from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.model.checks import CheckState
+from muster.core.model.topology import Topology
 from muster.core.placement.cluster import ClusterState
 from muster.core.scheduler.resize import Resizer
 from muster.core.scheduler.scheduler import Scheduler
@@ -285,6 +286,13 @@ MUTATIONS = {
         "set_allocation",
         lambda original, cluster, claim, new: new and original(cluster, claim, new),
         _DEVICES,
+    ),
+    "all nodes are taken to be in one rack": Mutation(
+        Invariant.ONE_DOMAIN,
+        Topology,
+        "path",
+        lambda original, topology, labels: original(topology, {**labels, "rack": "left"}),
+        Odds((cluster_faults.node_is_drained,), kinds=("vcjob",), job_counts=(6,), racks=True),
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []
