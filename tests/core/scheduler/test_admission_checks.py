@@ -196,3 +196,10 @@ def test_a_job_that_a_check_has_placed_elsewhere_never_starts_here():
     observed = Observed(admitted, JOB, checks=(replace(CHECK, elsewhere=True),))
     assert isinstance(decide(admitted), actions.Start)
     assert "another cluster" in next_action(observed, Timeouts(), 0).eviction.detail
+
+
+def test_a_role_that_the_request_leaves_out_asks_for_its_node_once_the_others_have_theirs():
+    cluster = Checked(quota=16).set_pools(NodePool("ca", "gpus"))
+    cluster.submit("a", 8, role(1, name="launcher")).approve("a", annotations={CONSUMES: "request"})
+    assert cluster.holding == {"a"}
+    assert cluster.node("new", 8).schedule().infos["a"].admission.awaits_nodes
