@@ -23,7 +23,7 @@ from tests.cli.shell import ROOT, environment
 from tests.controller.test_kueue_topology import INDEX, by_rank, hosts, racks
 from tests.migration.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, incumbents, manifests, training
-from tests.support.kubectl import dig
+from tests.support.kubectl import condition, dig
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -237,5 +237,6 @@ async def test_there_and_back_by_topology(plane, kubectl, kubelets, controller, 
     await go_back(plane, kubectl, tmp_path)
     assert uids(kubelets.live(*next_one)) == before
     await kubelets.finish(*next_one, 4)
-    assert sorted(await nodes(last, 4)) == sorted(first)
+    await kubectl.workload(*next_one, lambda found: condition(found, "Finished"))
     assert kubelets.seen["small"] == 3
+    assert sorted(await nodes(last, 4)) == sorted(first)
