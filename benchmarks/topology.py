@@ -12,8 +12,9 @@ from muster.core.model.gpus import GPU
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.topology import Slice, Topology, TopologyRequest
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
 from muster.core.placement.plan import Plan, plan
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology.groups import groups_of
 
 NODES, NODES_PER_RACK, NODES_PER_BLOCK = 5000, 20, 2500

@@ -23,7 +23,7 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 

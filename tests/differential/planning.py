@@ -15,8 +15,8 @@ from muster.core.model.admission import Admission, Assignment
 from muster.core.model.queues import Flavor, LocalQueue
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.nodes import PodInfo
 from muster.core.placement.pod_assignments import pod_assignments
+from muster.core.placement.pod_info import PodInfo
 from muster.core.workload.info import Owner
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob

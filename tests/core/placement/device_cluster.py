@@ -8,7 +8,7 @@ from muster.api.k8s.devices import DeviceClass, ResourceClaim, ResourceSlice
 from muster.core.model.constraints import Constraints
 from muster.core.model.device_selector import DeviceId
 from muster.core.model.devices import DeviceAllocation
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from tests.core.harness import Cluster, role
 from tests.support.claims import GPUS
 

@@ -9,7 +9,7 @@ from muster.core.model.constraints import HOSTNAME, Constraints, HostPort, PodTe
 from muster.core.model.resources import ONE, Resources
 from muster.core.placement import search_budget
 from muster.core.placement.binpack import has_room_for, pack
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from tests.core.harness import Cluster, role
 from tests.core.placement.oracle import Oracle
 

@@ -24,7 +24,7 @@ from muster.core.model.resources import ONE, Resources
 from muster.core.nomination.nominate import nominate
 from muster.core.nomination.nomination import is_viable
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.planning import earliest_start, planner
 from muster.core.planning.reservations import MOST_ON_A_NODE
 from muster.core.preemption import preemptor, simulation

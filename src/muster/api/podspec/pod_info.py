@@ -9,7 +9,7 @@ from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.constraints import Constraints
 from muster.core.model.gang import PodPriority
 from muster.core.model.resources import Resources
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 
 _OWNERS_OF_NODE_PODS = ("DaemonSet", "Node")  # a static pod is owned by its node
 

@@ -19,7 +19,7 @@ from muster.core.model.admission import Assignment
 from muster.core.model.gang import PodControl, Role
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Observed
 from muster.integrations.workload.topology import stored_assignments

@@ -16,7 +16,7 @@ from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.causes import Cause
-from muster.core.placement.cluster import NodeCounts
+from muster.core.placement.pod_info import NodeCounts
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob

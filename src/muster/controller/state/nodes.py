@@ -18,7 +18,7 @@ from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, read_or_skip
 from muster.core.placement.cluster import ClusterState
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
 from muster.integrations.volcano.topology.tree import HyperNodeTree
 from muster.kube.informer import version_of

@@ -22,7 +22,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.placement.cluster import ClusterState
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import StartEstimate, WorkloadInfo

@@ -19,7 +19,8 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.node_pools import NodePool
 from muster.core.nomination.node_assigner import assign_nodes
 from muster.core.nomination.required_domains import required_groups
-from muster.core.placement.nodes import PodInfo, room_for
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 
 # Gangs of one namespace that wait for new nodes at once. kube-scheduler binds their pods in any
 # order, so a long backlog has to stay in its queue.

@@ -18,10 +18,9 @@ from muster.core.nomination.required_domains import required_groups, stray_nodes
 from muster.core.nomination.topology_assigner import no_domain, topology_groups, without_levels
 from muster.core.placement import device_claims, foreign_pods, volumes
 from muster.core.placement.candidates import NodeScores
-from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.diagnosis import diagnose_nodes
-from muster.core.placement.nodes import PodInfo
 from muster.core.placement.plan import Plan, plan
+from muster.core.placement.pod_info import NodeCounts, PodInfo
 from muster.core.placement.ranks import on_their_nodes
 from muster.core.placement.topology.diagnosis import explain
 

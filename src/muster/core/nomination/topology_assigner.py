@@ -10,7 +10,7 @@ from muster.core.model.level_words import ANY_TOPOLOGY, why_unknown
 from muster.core.model.queues import Flavor, Queue, QueueConfig, ResourceGroup
 from muster.core.model.topology import Topology, TopologyRequest
 from muster.core.model.wait_reason import WaitReason
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology import orders
 from muster.core.placement.topology.diagnosis import never_fits
 from muster.core.placement.topology.groups import Group, groups_of

@@ -11,7 +11,9 @@ from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores,
 from muster.core.placement.constraint_search import ConstraintSearch, open_to
 from muster.core.placement.device_claims import all_get_devices, modelled
 from muster.core.placement.greedy import place_in_order
-from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, group_alike, plus, room_for
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo, group_alike
+from muster.core.placement.room import devices_in, plus, room_for
 from muster.core.placement.search_budget import SearchBudget
 from muster.core.placement.size_search import SizeSearch
 from muster.core.placement.trial import Trial

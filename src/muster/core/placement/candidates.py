@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from muster.core.model.resources import Resources
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex, NodeInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.preferences import NO_TIERS, tiers_of
+from muster.core.placement.room import room_for
 
 NodeAssignment = dict[str, dict[str, int]]  # by role, then by node
 NodeScores = Mapping[str, float]  # by node; a higher score goes first, however tight the fit

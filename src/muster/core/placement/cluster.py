@@ -4,55 +4,24 @@ An admitted gang has a node assigned for each of its pods. Until a real pod is b
 *assumed* pod stands in for it, and counts against the node as a real pod does.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from itertools import chain, islice, repeat
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Selector
 from muster.core.model.devices import DeviceAllocation, DeviceClasses, DeviceSlice
-from muster.core.model.gang import Gang, Role
-from muster.core.model.resources import Resources
+from muster.core.model.gang import Gang
 from muster.core.model.wait_reason import WaitReason
+from muster.core.placement.assigned import Assigned
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.freed import Freed
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import NodeCounts, PodInfo, by_role
 from muster.core.placement.pod_preemption import could_bind, is_overbooked
-from muster.core.placement.ranks import on_their_nodes
 from muster.core.placement.resource_quota import NamespaceQuota, NamespaceQuotas
-
-NodeCounts = Mapping[str, Mapping[str, int]]  # by role, then by node
-
-
-class _Assigned(Struct):
-    """An admitted gang's node assignment, and how much of it real pods have yet to take."""
-
-    gang: Gang
-    admission: Admission
-    assumed: list[PodInfo] = []  # on assigned nodes to which no real pod is bound yet
-    uncreated: list[PodInfo] = []  # pods that do not exist yet, which ResourceQuotas must allow
-    # Real and assumed pods, by role and node.
-    held: Counter[tuple[str, str]] = field(default_factory=Counter)
-    # Likewise, the real pods that have ended since `take_vacated`.
-    vacated: Counter[tuple[str, str]] = field(default_factory=Counter)
-
-
-class Freed(Struct):
-    """Where there may be more room than there was."""
-
-    anywhere: bool = False
-    pods_changed: bool = False  # which may meet a pod affinity or a spread, wherever the pod is
-    nodes: set[str] = field(default_factory=set)
-    namespaces: set[str] = field(default_factory=set)
-    altered: dict[str, None] = {}  # nodes that were added, removed or changed
-
-    def __bool__(self) -> bool:
-        return bool(self.anywhere or self.pods_changed or self.nodes or self.namespaces)
 
 
 class ClusterState:
@@ -64,7 +33,7 @@ class ClusterState:
         self.needs_recheck: dict[str, None] = {}
         self._pods: dict[str, PodInfo] = {}
         self._pods_by_job: dict[str, dict[str, PodInfo]] = {}
-        self._assigned: dict[str, _Assigned] = {}  # by job
+        self._assigned: dict[str, Assigned] = {}  # by job
         self._stale: dict[str, None] = {}  # jobs whose pods have changed
         self._filled: dict[str, None] = {}  # nodes that have a new pod
         self._bound_changes: list[PodInfo] = []  # pods that came to a node, changed, or left it
@@ -183,7 +152,7 @@ class ClusterState:
         self.forget(gang)
         if gang.job and gang.job not in self._assigned:
             vacated = assigned.vacated if assigned else Counter()
-            self._assigned[gang.job] = _Assigned(gang, admission, vacated=vacated)
+            self._assigned[gang.job] = Assigned(gang, admission, vacated=vacated)
             for uid, pod in list(self._pods_by_job.get(gang.job, {}).items()):
                 if pod.foreign:  # it was started before muster took over, and lacks muster's label
                     self.set_pod(uid, pod)
@@ -198,34 +167,8 @@ class ClusterState:
 
     def take_freed(self) -> Callable[[Gang], bool]:
         """A test of whether what was freed since the last call could help an unschedulable gang."""
-        freed, self.freed, index = self.freed, Freed(), self.nodes
-        rooms = {index.by_name[node].free for node in freed.nodes if node in index.by_name}
-        # With anti-affinity, a pod that leaves one node can make room on others too.
-        anywhere = freed.anywhere or bool(freed.nodes and index.anti_affinity_keys)
-        displaceable = (
-            priority for priority, nodes in index.foreign.items() if freed.nodes & nodes.keys()
-        )
-        lowest = min(displaceable, default=math.inf)
-
-        @cache
-        def fits(requests: Resources) -> bool:
-            return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
-
-        def is_roomier(role: Role) -> bool:
-            rules = role.all_constraints
-            if freed.pods_changed and (rules.affinity or rules.spread):
-                return True
-            if role.constraints.claims or role.priority.value > lowest:
-                return True
-            if freed.nodes & index.devices.contended.keys():
-                return True
-            return fits(role.requests) or bool(rules.anti_affinity or rules.spread)
-
-        def helps(gang: Gang) -> bool:
-            roomier = map(is_roomier, gang.roles)
-            return anywhere or gang.namespace in freed.namespaces or any(roomier)
-
-        return helps
+        freed, self.freed = self.freed, Freed()
+        return freed.could_help(self.nodes)
 
     def take_bound_changes(self) -> list[PodInfo]:
         changes, self._bound_changes = self._bound_changes, []
@@ -258,12 +201,7 @@ class ClusterState:
         """
         assigned, unplaced = self._assigned_to(gang), []
         if assigned and gang.namespace in self.quotas:
-            pods = sorted(self._pods_by_job.get(gang.job, {}).values(), key=lambda p: not p.node)
-            charged = Counter(assigned.admission.counts(gang))
-            for pod in pods:
-                charged[pod.role] -= 1
-                if charged[pod.role] < 0 and not pod.node:
-                    unplaced.append(pod)
+            unplaced = assigned.unplaced(gang, self._pods_by_job.get(gang.job, {}).values())
         for pod in unplaced:
             self.quotas.assume(pod, -1)
         try:
@@ -318,18 +256,8 @@ class ClusterState:
         """
         if (assigned := self._assigned_to(gang)) is None or not assigned.uncreated:
             return {}
-        surplus = charged = assigned.admission.counts(gang)
-        if not self.resource_quota_shortage(gang, seen_only=True):
-            surplus = {
-                role.name: charged.get(role.name, 0) - gang.max_count(role) for role in gang.roles
-            }
-        assumed, refused = self.assumed_pods(gang), {}
-        for each in assigned.uncreated:
-            nodes = [*Counter(assumed.get(each.role)).elements()][::-1]
-            # Until the created pods are bound, any assumed pod may stand for one of them.
-            if len(nodes) <= each.count and (count := min(each.count, surplus[each.role])) > 0:
-                refused[each.role] = Counter(islice(chain(nodes, repeat("")), count))
-        return refused
+        is_short = self.resource_quota_shortage(gang, seen_only=True) is not None
+        return assigned.refused(gang, is_short=is_short)
 
     def resource_quota_shortage(self, gang: Gang, *, seen_only: bool = False) -> WaitReason | None:
         """Whether a ResourceQuota now stands in the way of the gang's uncreated pods."""
@@ -346,7 +274,7 @@ class ClusterState:
     def bound(self, gang: Gang) -> NodeCounts:
         return by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
 
-    def _assigned_to(self, gang: Gang) -> _Assigned | None:
+    def _assigned_to(self, gang: Gang) -> Assigned | None:
         """A job's pods belong to one gang, even if somebody has copied its Workload."""
         assigned = self._assigned.get(gang.job)
         return assigned if assigned and assigned.gang.uid == gang.uid else None
@@ -379,39 +307,15 @@ class ClusterState:
         self.nodes.charge(pod, sign)
         self.quotas.count(pod, sign)
 
-    def _charge_assumed(self, assigned: _Assigned, sign: int) -> None:
+    def _charge_assumed(self, assigned: Assigned, sign: int) -> None:
         for pod in assigned.assumed:
             self.nodes.charge(pod, sign)
         for pod in assigned.uncreated:
             self.quotas.assume(pod, sign)
 
-    def _reassume(self, assigned: _Assigned) -> None:
-        """Pods may land unevenly on their assigned nodes, so assume whatever is left over."""
+    def _reassume(self, assigned: Assigned) -> None:
         gang, pods = assigned.gang, self._pods_by_job.get(assigned.gang.job, {}).values()
-        created, bound = Counter(pod.role for pod in pods), self.bound(gang)
-        roles, charged = {role.name: role for role in gang.roles}, assigned.admission.counts(gang)
-        known = {(pod.role, pod.node, pod.count): pod for pod in assigned.assumed}
-        assumed: list[PodInfo] = []
-        uncreated = []
-        for assignment in (a for a in assigned.admission.assignments if a.role in roles):
-            role, taken = roles[assignment.role], bound.get(assignment.role, {})
-            left = charged[role.name] - sum(taken.values())
-            unbound = {}
-            for node, wanted in assignment.nodes.items():
-                if (count := min(wanted - taken.get(node, 0), left)) > 0:
-                    unbound[node] = count
-                    left -= count
-            if assignment.ranks:
-                on_nodes = (pod for pod in pods if pod.node)
-                assumed += on_their_nodes(gang, role, assignment, unbound, on_nodes)
-            else:
-                assumed += (
-                    known.get((role.name, node, count))
-                    or PodInfo.for_role(gang, role, assignment, node, count)
-                    for node, count in unbound.items()
-                )
-            if (count := charged[role.name] - created[role.name]) > 0:
-                uncreated.append(PodInfo.for_role(gang, role, assignment, "", count))
+        assumed, uncreated = assigned.outstanding(pods)
         self._exchange(assigned.assumed, assumed)
         for pod in assigned.uncreated:
             self.quotas.assume(pod, -1)
@@ -448,10 +352,3 @@ class ClusterState:
             assigned = self._assigned.get(pod.job)
             if assigned and assigned.assumed and any(r.topology for r in assigned.gang.roles):
                 self.needs_recheck[assigned.gang.uid] = None
-
-
-def by_role(pods: Iterable[PodInfo]) -> NodeCounts:
-    counts: dict[str, Counter[str]] = {}
-    for pod in pods:
-        counts.setdefault(pod.role, Counter())[pod.node] += pod.count
-    return counts

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from muster.core.model.resources import total
 from muster.core.placement.candidates import Candidate, NodeAssignment, keys_per_node
-from muster.core.placement.nodes import PodInfo, room_for
 from muster.core.placement.pod_affinity import InterPodAffinity, binds_in_any_order
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 from muster.core.placement.search_budget import SearchBudget
 from muster.core.placement.topology_spread import (
     SpreadCounts,

@@ -11,7 +11,8 @@ from muster.core.model.devices import resource_for
 from muster.core.model.resources import ONE, Resources
 from muster.core.placement.candidates import Choice, NodeAssignment, candidates
 from muster.core.placement.devices.allocator import all_fit, allocate, bits
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.volumes import within
 
 

@@ -13,8 +13,10 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.candidates import rooms_for
 from muster.core.placement.devices.diagnosis import why_no_node
 from muster.core.placement.feasible_nodes import FeasibleNodes
-from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex
 from muster.core.placement.pod_affinity import spread_over
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 from muster.core.placement.topology_spread import domains_of, is_counted
 from muster.core.placement.trial import Trial, selects
 

@@ -14,7 +14,8 @@ from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.binpack import has_room_for
 from muster.core.placement.candidates import NodeAssignment
-from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex, NodeInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.pod_preemption import (
     can_make_room,
     displaceable,
@@ -24,6 +25,7 @@ from muster.core.placement.pod_preemption import (
     select_victims,
 )
 from muster.core.placement.preferences import tiers_of
+from muster.core.placement.room import room_for
 
 MOST_TRIES = 4  # plans for one gang, each without the nodes on which the last would do harm
 

@@ -14,8 +14,8 @@ from muster.core.placement.candidates import (
     keys_per_node,
     rooms_for,
 )
-from muster.core.placement.nodes import PodInfo
 from muster.core.placement.pod_affinity import InterPodAffinity, binds_in_any_order, spread_over
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.preferences import PreferredPods
 from muster.core.placement.topology_spread import SpreadCounts, spread_counts
 from muster.core.placement.trial import Domain, Trial

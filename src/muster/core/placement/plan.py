@@ -13,7 +13,8 @@ from muster.core.placement import ranks
 from muster.core.placement.binpack import pack
 from muster.core.placement.candidates import NodeAssignment, NodeScores
 from muster.core.placement.foreign_pods import pack_displacing
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology import orders
 from muster.core.placement.topology.groups import Group
 from muster.core.placement.topology.layout import in_topology

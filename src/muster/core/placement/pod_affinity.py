@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from muster.core.model.constraints import HOSTNAME, HostPort, Labels
-from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo
+from muster.core.placement.nodes import NodeIndex, NodeInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.trial import Domain, Terms, Trial, selects
 
 

@@ -10,7 +10,9 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from muster.core.model.resources import Resources, total
-from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 
 
 def may_displace(preemptor: PodInfo, pod: PodInfo) -> bool:

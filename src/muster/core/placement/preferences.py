@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from muster.core.model.constraints import SOFT_TAINT, Labels, PodTerm
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.trial import Trial, selects
 
 

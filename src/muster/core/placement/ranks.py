@@ -11,7 +11,8 @@ from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels, PodTerm
 from muster.core.model.gang import Gang, Role
 from muster.core.model.ranks import ByRank, RankLabel
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 
 # For one gang. Every part's terms are matched against every other part.
 MOST_PARTS, MOST_TERMS = 256, 1024

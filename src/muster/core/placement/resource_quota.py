@@ -10,7 +10,7 @@ from muster.core import reasons
 from muster.core.model.constraints import Selector
 from muster.core.model.resources import Resources, describe
 from muster.core.model.wait_reason import WaitReason
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 
 
 class NamespaceQuota(Struct, frozen=True):

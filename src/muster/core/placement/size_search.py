@@ -12,8 +12,10 @@ from operator import add, le, mul
 from muster.core.model.constraints import HOSTNAME
 from muster.core.model.resources import Resources
 from muster.core.placement.candidates import Candidate, NodeAssignment
-from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, plus, room_for
+from muster.core.placement.nodes import NodeIndex, NodeInfo
 from muster.core.placement.pod_affinity import exclude_each_other
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import plus, room_for
 from muster.core.placement.search_budget import SearchBudget
 
 MOST_SIZES = 8

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from muster.core.model.constraints import NODE_NAME, Spread
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.trial import Trial, selects
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from muster.core.model.constraints import PodTerm
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 
 Domain = tuple[str, str]  # a node label, such as a zone or a host name
 Terms = tuple[PodTerm, ...]

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 from muster.core.placement.candidates import Choice, candidates
 from muster.core.placement.foreign_pods import has_room_displacing
-from muster.core.placement.nodes import NodeIndex, PodInfo, group_alike
+from muster.core.placement.nodes import NodeIndex
 from muster.core.placement.pod_affinity import InterPodAffinity
+from muster.core.placement.pod_info import PodInfo, group_alike
 from muster.core.placement.pod_preemption import could_bind
 from muster.core.placement.preferences import tiers_of
 from muster.core.placement.topology_spread import spread_counts

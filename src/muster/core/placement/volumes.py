@@ -9,7 +9,9 @@ from muster.core.model.constraints import Operator, Requirement, Selector
 from muster.core.model.gang import Gang
 from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.candidates import NodeAssignment
-from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 
 MOST_DOMAINS = 8  # that are tried for one gang; with local volumes, each node is one
 

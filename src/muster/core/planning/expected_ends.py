@@ -8,7 +8,8 @@ from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang
 from muster.core.model.resources import Resources
-from muster.core.placement.nodes import plus, requests_of, room_for
+from muster.core.placement.pod_info import requests_of
+from muster.core.placement.room import plus, room_for
 from muster.core.planning.reservation import end_of
 
 NEAREST_ENDS = 400  # other trees' gangs that are counted on, on either side of a time

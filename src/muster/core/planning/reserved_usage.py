@@ -13,7 +13,7 @@ from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import FlavorResource, Resources, total
 from muster.core.nomination.node_assigner import assigned_pods, pod_infos
 from muster.core.nomination.nomination import Nomination
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.planning.reservation import Reservation, end_of
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a usage counter, a key in it, and what to add

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from muster.core.model.resources import Resources
 from muster.core.model.topology import Path
-from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.pod_preemption import displaceable
+from muster.core.placement.room import room_for
 from muster.core.placement.topology.groups import Group, Slicing
 from muster.core.placement.topology.layout import nodes_in
 

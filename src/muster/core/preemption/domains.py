@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.model.topology import Path
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.preemption.domain_room import Demand, DomainRoom
 from muster.core.preemption.simulation import Simulation
 

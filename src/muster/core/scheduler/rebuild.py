@@ -12,7 +12,7 @@ from muster.core.model.resources import Resources
 from muster.core.model.topology import order_of
 from muster.core.nomination.nominate import nominate
 from muster.core.nomination.nomination import is_viable
-from muster.core.placement.cluster import NodeCounts
+from muster.core.placement.pod_info import NodeCounts
 from muster.core.placement.topology import orders
 
 

@@ -11,8 +11,7 @@ from itertools import chain
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
 from muster.core.nomination.required_domains import stray_nodes
-from muster.core.placement.cluster import NodeCounts, by_role
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import NodeCounts, PodInfo, by_role
 from muster.core.placement.vacancies import has_better_node, tier
 from muster.core.planning.reservations import Reservations
 from muster.core.queue.pending import PendingQueues

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from muster.core.cache.cache import AdmittedWorkload
 from muster.core.model.admission import Pin
-from muster.core.placement.cluster import ClusterState, NodeCounts, by_role
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.cluster import ClusterState
+from muster.core.placement.pod_info import NodeCounts, PodInfo, by_role
 from muster.core.placement.vacancies import bears_on, ruled_out
 
 

@@ -11,8 +11,8 @@ from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Counts, Role
 from muster.core.model.topology import nodes_by_rank
-from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.pod_assignments import pod_assignments
+from muster.core.placement.pod_info import NodeCounts
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import JobInfo, Observed, PodSummary, RunState
 from muster.core.workload.subgroups import Member, ranks_in_slices

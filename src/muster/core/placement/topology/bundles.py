@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from muster.core.model.topology import Path
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology.groups import Group, Slicing
 from muster.core.placement.topology.layout import paths_of
 from muster.core.placement.topology.rooms import Room

@@ -9,8 +9,10 @@ from muster.core.model.topology import Path
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.candidates import Choice
 from muster.core.placement.diagnosis import diagnose, diagnose_nodes
-from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
+from muster.core.placement.nodes import NodeIndex
 from muster.core.placement.pod_affinity import spread_over
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import room_for
 from muster.core.placement.topology.bundles import Bundle, Bundler, Need
 from muster.core.placement.topology.draft import Draft
 from muster.core.placement.topology.groups import Group

@@ -9,8 +9,10 @@ from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.resources import Resources
 from muster.core.model.topology import Path
 from muster.core.placement.candidates import Candidate, Choice, candidates
-from muster.core.placement.nodes import NodeIndex, PodInfo, devices_in, plus, room_for
+from muster.core.placement.nodes import NodeIndex
 from muster.core.placement.pod_affinity import InterPodAffinity, exclude_each_other
+from muster.core.placement.pod_info import PodInfo
+from muster.core.placement.room import devices_in, plus, room_for
 from muster.core.placement.topology.bundles import Bundle, Part
 from muster.core.placement.topology.groups import Group
 from muster.core.placement.topology.layout import nodes_in, paths_of

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.core.model.topology import Path
 from muster.core.placement.binpack import pack, pack_among
 from muster.core.placement.candidates import NodeAssignment
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology.bundles import Bundle, Part
 from muster.core.placement.topology.draft import Draft, Placed
 from muster.core.placement.topology.fewest import FewestDomains

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from muster.core.model.constraints import HOSTNAME, Operator, Requirement, Selector
 from muster.core.model.topology import Path, Topology
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology.groups import Group
 
 

@@ -7,7 +7,8 @@ from muster.core.model.admission import Assignment
 from muster.core.model.gang import Role
 from muster.core.model.topology import Order, nodes_by_rank, order_of
 from muster.core.placement.candidates import NodeAssignment
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology.groups import Group
 from muster.core.placement.topology.layout import paths_of
 

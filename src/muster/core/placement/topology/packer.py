@@ -8,7 +8,8 @@ from muster.core.model.gang import Gang, PodControl
 from muster.core.placement import ranks
 from muster.core.placement.binpack import has_room_for
 from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, rooms_for
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex
+from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.search_budget import SearchBudget
 from muster.core.placement.topology.bundles import Bundle, Bundler, Need, Part
 from muster.core.placement.topology.domain_search import DomainSearch, Fill
