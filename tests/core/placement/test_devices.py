@@ -5,11 +5,13 @@ import pytest
 from muster.core.estimation.estimate import Snapshot, estimate_starts
 from muster.core.model.admission import Pin
 from muster.core.model.constraints import NODE_NAME, Selector
+from muster.core.model.devices import resource_for
 from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, Timing
 from muster.core.model.resources import CLAIMS
 from muster.core.model.topology import Topology
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.devices import index, selection
+from muster.core.placement.devices import index
+from muster.core.placement.pod_info import PodInfo
 from tests.core.harness import queue
 from tests.core.placement.device_cluster import DeviceCluster
 from tests.core.placement.racks import required
@@ -238,7 +240,7 @@ def test_a_reservation_keeps_devices_from_a_long_job_and_not_from_a_short_one():
 
 
 def test_claims_that_cost_too_much_are_left_to_kube_scheduler(monkeypatch):
-    monkeypatch.setattr(selection, "MOST_STEPS", 100)
+    monkeypatch.setattr(index, "MOST_STEPS", 100)
     monkeypatch.setattr(index, "MOST_PER_NAMESPACE", 2)
     muster = with_gpus([device(serial=-1)], [device(serial=n) for n in range(8)])
     claims = [claim_template("c", exactly(**selecting("it.serial >= 0"))), gpus(1), gpus(2)]
@@ -256,3 +258,33 @@ def test_claims_that_cost_too_much_are_left_to_kube_scheduler(monkeypatch):
         muster.submit("later", muster.role(gpus(2))).infos["later"].admission.assignments[0].pin
         is Pin.NAME
     )
+
+
+def test_claims_are_tried_once_for_nodes_that_they_cannot_tell_apart():
+    def steps(nodes, selector):
+        muster = with_gpus(*([device(serial=n, model=n % 2)] for n in range(nodes)))
+        claim = muster.role(claim_template("c", exactly(**selecting(selector))))
+        resource = resource_for(claim.constraints.devices)
+        muster.cluster.nodes.track(PodInfo("ns", claim.requests, constraints=claim.constraints))
+        devices = muster.cluster.nodes.devices
+        suited = {name for name, each in devices.nodes.items() if resource in each.demands}
+        return index.MOST_STEPS - devices.tracked[resource].selection.steps_left, suited
+
+    few, _ = steps(2, "it.model == 1")
+    assert steps(6, "it.model == 1") == (few, {"n1", "n3", "n5"})
+    more, suited = steps(6, "it.serial == 3")
+    assert more > few
+    assert suited == {"n3"}
+
+
+def test_a_namespace_has_only_so_many_steps_for_its_costly_claims(monkeypatch):
+    monkeypatch.setattr(index, "STEPS_PER_NAMESPACE", 150)
+    monkeypatch.setattr(index, "FEW_STEPS", 40)
+    muster = with_gpus([device(serial=n) for n in range(8)])
+
+    def pin(name, **fields):
+        muster.submit(name, muster.role(claim_template("c", exactly(**fields))))
+        return muster.infos[name].admission.assignments[0].pin
+
+    pins = [pin(str(n), **selecting(f"it.serial >= {n}")) for n in range(2)]
+    assert [*pins, pin("cheap")] == [Pin.NAME, Pin.NONE, Pin.NAME]

@@ -7,7 +7,7 @@ from muster.core.model.constraints import DeviceFilter
 from muster.core.model.device_selector import NotModelled, SelectorError
 from muster.core.model.devices import Device, DeviceClasses, DeviceSlice
 from muster.core.model.resources import ONE, Resources
-from muster.core.placement.devices.selection import Selection
+from muster.core.placement.devices.selection import MOST_STEPS, Selection
 
 
 class Inventory:
@@ -46,7 +46,7 @@ class Inventory:
         selection, found = Selection(), Counter[tuple[str, str]]()
         for name, each in self._slices.items():
             if name not in self._counts:
-                selection.steps = 0
+                selection.steps_left = MOST_STEPS
                 self._counts[name] = Counter(
                     (device.node, resource)
                     for device in each.devices

@@ -36,13 +36,16 @@ class CelSelector(Struct, frozen=True, cache_hash=True):
     def cost(self) -> int:
         return _compiled(self.expression).cost
 
-    def inputs(self, device: DeviceProperties) -> Hashable:
+    def may_read(self, name: str) -> bool:
         words = _compiled(self.expression).words
+        return words is None or name.partition("/")[2] in words
+
+    def inputs(self, device: DeviceProperties) -> Hashable:
         read = (
             (name, type(value), value)
             for values in (device.attributes, device.capacity)
             for name, value in values.items()
-            if words is None or name.partition("/")[2] in words
+            if self.may_read(name)
         )
         return device.id.driver, *read
 

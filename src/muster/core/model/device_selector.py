@@ -43,6 +43,9 @@ class DeviceSelector(Protocol):
     def cost(self) -> int:
         """About the most steps that `matches` takes."""
 
+    def may_read(self, name: str) -> bool:
+        """Whether its result can depend on this attribute or capacity, given as `domain/name`."""
+
     def inputs(self, device: DeviceProperties) -> Hashable:
         """All that it reads of a device."""
 

@@ -135,7 +135,7 @@ class _Shares:
         is_taken = self._index.devices.allocations.is_taken
         before = stock = devices.stock(lambda d: is_taken(d) or self._taken_by.get(d, name) != name)
         elsewhere = {claim for claim, node in self._allocated_on.items() if node != name}
-        pending = devices.pending(pods, elsewhere)
+        pending = devices.demands.pending(pods, elsewhere)
         if must_fit and not all_fit(stock, pending):
             return False
         for demand, count in pending.items():

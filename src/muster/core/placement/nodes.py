@@ -7,6 +7,7 @@ finding the tightest fit does not need a look at every node.
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -74,7 +75,7 @@ class NodeIndex:
             self._unindex(node_info)
             before = node_info.node.allocatable if node_info.node else Resources()
             after = node.allocatable if node else Resources()
-            node_info.node, node_info.free = node, _tidy(node_info.free + after + before * -1)
+            node_info.node, node_info.free = node, _resized(node_info.free, before, after)
             self._index(node_info)
             node_info.memo.clear()
             for feasible in self._feasible.values():
@@ -235,9 +236,11 @@ class NodeIndex:
             del self.by_name[node_info.name]
 
 
-def _tidy(free: Resources) -> Resources:
+@lru_cache(maxsize=4096)
+def _resized(free: Resources, before: Resources, after: Resources) -> Resources:
     """Claims come and go with the jobs, so their names must not pile up."""
-    return Resources({name: n for name, n in free.items() if n or not name.startswith(CLAIMS)})
+    amounts = (free + after + before * -1).items()
+    return Resources({name: n for name, n in amounts if n or not name.startswith(CLAIMS)})
 
 
 def _add(counter: Counter[_T], key: _T, change: int) -> None:

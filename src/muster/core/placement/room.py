@@ -12,6 +12,12 @@ def plus(free: Resources, room: Resources) -> Resources:
 
 
 @lru_cache(maxsize=2**14)
+def minus(amounts: Resources, others: Resources) -> Resources:
+    """Without the resources of which both have the same."""
+    return Resources({name: n for name, n in (amounts + others * -1).items() if n})
+
+
+@lru_cache(maxsize=2**14)
 def room_for(free: Resources, each: Resources) -> int:
     """How many such pods fit."""
     return max(min(free[name] // amount for name, amount in each.items() if amount), 0)

@@ -10,15 +10,16 @@ from muster.core.placement.devices.index import DeviceIndex
 def why_no_node(index: DeviceIndex, claims: DeviceClaims, nodes: Collection[str], need: str) -> str:
     """`nodes` are those that would suit the pod otherwise, and `need` describes the claims."""
     resource, allocated = resource_for(claims), index.allocations.by_claim
-    found = [index.nodes[name] for name in nodes if name in index.nodes]
-    if error := next((each.errors[resource] for each in found if resource in each.errors), ""):
+    matches = (index.nodes[name].matches for name in nodes if name in index.nodes)
+    found = [each[resource] for each in matches if resource in each]
+    if error := next((each.error for each in found if each.error), ""):
         return error
     if tied := next((claim.shared for claim in claims if claim.shared in allocated), ""):
         name = tied.partition("/")[2]
         return f"it needs {need}, on a node that reaches the devices of its ResourceClaim {name}"
 
     def most(request: DeviceRequest) -> int:
-        return max((each.count(request.filter) for each in found), default=0)
+        return max((each.suitable.get(request.filter, 0) for each in found), default=0)
 
     for choices in (each for claim in claims for each in claim.requests if each):
         if all(most(each) < (each.count or 1) for each in choices):

@@ -26,14 +26,21 @@ from muster.core.model.devices import DeviceAllocation, DeviceClasses, resource_
 from muster.core.model.resources import ONE, Resources
 from muster.core.placement.devices.allocations import Allocations
 from muster.core.placement.devices.allocator import all_fit
+from muster.core.placement.devices.demands import rooms
+from muster.core.placement.devices.matching import Matching
 from muster.core.placement.devices.node_devices import NodeDevices
 from muster.core.placement.devices.pools import Pools
-from muster.core.placement.devices.selection import Selection
+from muster.core.placement.devices.selection import MOST_STEPS, Selection
 from muster.core.placement.feasible_nodes import Node
+from muster.core.placement.room import minus, plus
 
-# Each new set of claims costs a look at every device, so a namespace may bring only so many.
+# Each new set of claims costs a look at every node, so a namespace may bring only so many.
 MOST_PER_NAMESPACE = 32
+# Likewise for the steps of all its sets in `FORGOTTEN_AFTER`. A set that takes few is always tried.
+STEPS_PER_NAMESPACE = 2 * MOST_STEPS
+FEW_STEPS = 10_000
 FORGOTTEN_AFTER = 300.0  # seconds without use
+_NOTHING = Resources()
 
 
 class Pod(Protocol):
@@ -72,7 +79,8 @@ class DeviceIndex:
         self._extended: Mapping[str, DeviceFilter] = {}  # by resource
         self._users: dict[DeviceId, set[str]] = {}  # the nodes on which each device counts
         self._corrections: dict[str, Resources] = {}  # by node
-        self._now = 0.0
+        self._steps = Counter[str]()  # by namespace, since `_counted_from`
+        self._now = self._counted_from = 0.0
 
     def set_node(self, name: str, node: Node | None) -> Node | None:
         """Returns the node with its devices among its allocatable resources."""
@@ -83,9 +91,8 @@ class DeviceIndex:
             self._lay_out(name)
         if not (node and (devices := self.nodes.get(name))):
             return node
-        rooms = devices.rooms(devices.empty, {})
-        more = {resource: pods * ONE for resource, pods in rooms.items() if pods}
-        return replace(node, allocatable=node.allocatable + more)
+        more = rooms(devices.demands, devices.empty)
+        return replace(node, allocatable=plus(node.allocatable, more))
 
     def set_classes(self, classes: DeviceClasses) -> bool:
         """Returns whether an extended resource has come, gone or changed."""
@@ -103,7 +110,7 @@ class DeviceIndex:
         if (old and old.node_terms) != (new and new.node_terms):
             for resource, tracked in self.tracked.items():
                 if any(each.shared == claim for each in tracked.claims):
-                    self._learn(resource, self.nodes)
+                    self._learn_everywhere(resource)
         return self.nodes_with(d for each in filter(None, (old, new)) for d in each.devices)
 
     def sync(self) -> None:
@@ -116,8 +123,10 @@ class DeviceIndex:
     def start_cycle(self, now: float, pods: Iterable[Pod]) -> None:
         """Forget what is not used. `pods`, the assumed ones, are read only if something is idle."""
         self._now = now
+        if now > self._counted_from + FORGOTTEN_AFTER:
+            self._steps, self._counted_from = Counter(), now
         for tracked in self.tracked.values():
-            tracked.selection.steps = 0
+            tracked.selection.steps_left = MOST_STEPS
         if idle := [r for r, t in self.tracked.items() if t.used_at + FORGOTTEN_AFTER < now]:
             for pod in pods:
                 self.track(pod)
@@ -165,7 +174,7 @@ class DeviceIndex:
         if tracked and tracked.is_modelled and not (devices and resource in devices.demands):
             return False
         return not devices or all_fit(
-            devices.stock(self.allocations.is_in_use), devices.pending(wanted)
+            devices.stock(self.allocations.is_in_use), devices.demands.pending(wanted)
         )
 
     def domain_keys(self, resource: str, claim: str) -> set[str]:
@@ -180,16 +189,16 @@ class DeviceIndex:
 
     def correct(self, name: str, pods: Collection[Pod]) -> Resources:
         """What to add to a node's free resources, so that they show what its devices allow."""
-        old, new = self._corrections.pop(name, Resources()), Resources()
-        if devices := self.nodes.get(name):
-            empty = devices.rooms(devices.empty, {})
-            now = devices.rooms(devices.stock(self.allocations.is_taken), self.awaited(pods))
-            amounts = {resource: (now[resource] - empty[resource]) * ONE for resource in now}
+        old, new = self._corrections.pop(name, _NOTHING), _NOTHING
+        if (devices := self.nodes.get(name)) and (demands := devices.demands):
+            stock, awaited = devices.stock(self.allocations.is_taken), self.awaited(pods).items()
+            new = minus(rooms(demands, stock, tuple(awaited)), rooms(demands, devices.empty))
             # The node index has taken extended resources off already, as it does any request.
-            for resource in amounts.keys() & self._extended.keys():
-                amounts[resource] += sum(pod.requests[resource] * pod.count for pod in pods)
-            new = self._corrections[name] = Resources(amounts)
-        return Resources({r: new[r] - old[r] for r in old | new if new[r] != old[r]})
+            for resource in demands.keys() & self._extended.keys():
+                taken = sum(pod.requests[resource] * pod.count for pod in pods)
+                new = plus(new, Resources({resource: taken}))
+            self._corrections[name] = new
+        return minus(new, old)
 
     def _backed(self, pod: Pod) -> list[str]:
         return [r for r in pod.requests if r in self._extended] if self._extended else []
@@ -200,43 +209,44 @@ class DeviceIndex:
             if namespace and brought >= MOST_PER_NAMESPACE:
                 return False
             self.tracked[resource] = Tracked(claims, namespace, self._now)
-            self._learn(resource, self.nodes)
+            self._learn_everywhere(resource)
         self.tracked[resource].used_at = self._now
         return self.tracked[resource].is_modelled
+
+    def _learn_everywhere(self, resource: str) -> None:
+        namespace, selection = self.tracked[resource].namespace, self.tracked[resource].selection
+        left = STEPS_PER_NAMESPACE - self._steps[namespace] if namespace else MOST_STEPS
+        selection.steps_left = allowed = min(max(left, FEW_STEPS), MOST_STEPS)
+        self._learn(resource, self.nodes)
+        self._steps[namespace] += allowed - selection.steps_left
 
     def _learn(self, resource: str, nodes: Iterable[str]) -> None:
         tracked, allocated = self.tracked[resource], self.allocations.by_claim
         ties = [allocated[c.shared].node_terms for c in tracked.claims if c.shared in allocated]
         claims = [claim for claim in tracked.claims if claim.shared not in allocated]
+        matching = Matching(resource, claims, tracked.selection)
         for name in nodes:
             devices, node = self.nodes[name], self.listed[name]
-            had = devices.demands.get(resource)
-            devices.forget(resource)
+            had = devices.demands
             reached = all(any(term.matches(node.labels) for term in terms) for terms in ties)
             if reached and tracked.is_modelled and not node.allocatable[resource]:
                 try:
-                    devices.learn(resource, claims, tracked.selection)
+                    matching.apply(devices)
                 except NotModelled:
-                    tracked.is_modelled = False
                     self._drop(resource)
-            if had != devices.demands.get(resource):
+                    return
+            else:
+                matching.remove(devices)
+            if devices.demands is not had:
                 self.stale.add(name)
 
     def _forget(self, resource: str) -> None:
-        del self.tracked[resource]
-        claims = (claim for each in self.tracked.values() for claim in each.claims)
-        filters = {
-            each.filter for claim in claims for choices in claim.requests for each in choices
-        }
         self._drop(resource)
-        for devices in self.nodes.values():
-            devices.keep_selections(filters)
+        del self.tracked[resource]
 
     def _drop(self, resource: str) -> None:
-        for name, devices in self.nodes.items():
-            if resource in devices.demands:
-                self.stale.add(name)
-            devices.forget(resource)
+        self.tracked[resource].is_modelled = False
+        self._learn(resource, self.nodes)
 
     def _lay_out(self, name: str) -> None:
         self.contended.pop(name, None)

@@ -1,8 +1,10 @@
 """One node's devices, and what each set of claims would ask of them."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
@@ -16,20 +18,22 @@ from muster.core.model.constraints import (
 )
 from muster.core.model.device_selector import DeviceId, SelectorError
 from muster.core.model.devices import Device
-from muster.core.placement.devices.allocator import Demand, Need, Stock, all_fit, bits, room
+from muster.core.placement.devices.allocator import Demand, Need, Stock, bits
+from muster.core.placement.devices.demands import Demands, PodDemand
 from muster.core.placement.devices.pools import Pool
 from muster.core.placement.devices.selection import Selection
 
 MOST_PER_CLAIM = 32  # Kubernetes' limit on the devices of one allocation
 
+_Masks = Mapping[DeviceFilter, int]  # the devices that each selects
 
-class PodDemand(NamedTuple):
-    own: Demand
-    shared: Mapping[str, Demand] = {}  # by claim; the first pod on the node allocates it for all
 
-    @property
-    def reach(self) -> int:
-        return reduce(or_, (each.reach for each in self.shared.values()), self.own.reach)
+class Match(NamedTuple):
+    """What comes of trying one pod's claims on a node's devices."""
+
+    demand: PodDemand | None = None  # unless the node can never meet it
+    error: str = ""
+    suitable: Mapping[DeviceFilter, int] = {}  # how many devices suit each request
 
 
 class NodeDevices:
@@ -54,36 +58,19 @@ class NodeDevices:
         self.contended = _mask(not device.node for device in self._usable)
         if len(devices) > len(self._usable):
             self.contended |= self._counted
-        self.demands: dict[str, PodDemand] = {}  # by resource, unless the node can never meet it
-        self.errors: dict[str, str] = {}  # likewise
-        self._selections: dict[DeviceFilter, int] = {}
+        self.demands = Demands()
+        self.matches: dict[str, Match] = {}  # by resource
+        names = {name: None for d in self._usable for name in (*d.attributes, *d.capacity)}
+        self._values = {name: _digest(_values(name, self._usable)) for name in names}
+        plain = [(d.id.driver, d.taints, d.allows_multiple_allocations) for d in self._usable]
+        self._shape = _digest((self._has_all, self._counted, plain))
 
     def stock(self, is_taken: Callable[[DeviceId], bool]) -> Stock:
         return self.empty.without(_mask(map(is_taken, self.ids)))
 
-    def pending(self, pods: Mapping[str, int], elsewhere: Container[str] = ()) -> Counter[Demand]:
-        """What pods, by resource, ask for together, except for shared claims met `elsewhere`."""
-        own, shared = Counter[Demand](), dict[str, Demand]()
-        for resource, count in pods.items():
-            if demand := self.demands.get(resource):
-                own[demand.own] += count
-                shared |= demand.shared
-        own.update(demand for claim, demand in shared.items() if claim not in elsewhere)
-        return own
-
-    def rooms(self, stock: Stock, pods: Mapping[str, int]) -> dict[str, int]:
-        """How many more pods fit beside these, for each resource."""
-        pending = tuple(self.pending(pods).items())
-        rooms = {}
-        for resource, demand in self.demands.items():
-            if not demand.shared:
-                rooms[resource] = room(demand.own, stock, pending)
-                continue
-            with_shared = self.pending({resource: 0, **pods})
-            fits = all_fit(stock, {d: n for d, n in with_shared.items() if d.reach & demand.reach})
-            more = room(demand.own, stock, tuple(with_shared.items()))
-            rooms[resource] = more if fits else -pods.get(resource, 0)
-        return rooms
+    def signature(self, is_read: Callable[[str], bool]) -> Hashable:
+        """Nodes with the same one give the same `match`, for claims that read only those names."""
+        return self._shape, *map(self._values.get, filter(is_read, self._values))
 
     def domain_keys(self, demand: Demand) -> set[str]:
         """The labels in which nodes must agree to be sure of reaching the same of these devices."""
@@ -91,33 +78,30 @@ class NodeDevices:
         keys = {r.key for device in devices for t in device.node_terms for r in t.requirements}
         return keys | {NODE_NAME for device in devices if device.node}
 
-    def count(self, wanted: DeviceFilter) -> int:
-        """How many devices suit a request of the claims that have been learnt."""
-        return (self._selections.get(wanted, 0) & self._tolerated(wanted)).bit_count()
-
-    def learn(self, resource: str, claims: Sequence[DeviceClaim], selection: Selection) -> None:
+    def match(self, claims: Sequence[DeviceClaim], selection: Selection) -> Match:
+        """Raises `NotModelled`."""
+        filters = [each.filter for claim in claims for each in chain(*claim.requests)]
+        constraints = sum(len(claim.match_attributes) for claim in claims)
+        selection.spend((len(filters) + constraints) * len(self._usable))
         try:
-            own = self._demand([claim for claim in claims if not claim.shared], selection)
-            shared = {c.shared: self._demand([c], selection) for c in claims if c.shared}
+            selected = {
+                wanted: _mask(selection.selects(wanted, device) for device in self._usable)
+                for wanted in dict.fromkeys(filters)
+            }
         except SelectorError as error:
-            self.errors[resource] = str(error)
-            return
-        if all(choices for each in (own, *shared.values()) for choices in each.requests):
-            self.demands[resource] = PodDemand(own, shared)
+            return Match(error=str(error))
+        own = self._demand([claim for claim in claims if not claim.shared], selected)
+        shared = {c.shared: self._demand([c], selected) for c in claims if c.shared}
+        is_met = all(choices for each in (own, *shared.values()) for choices in each.requests)
+        suitable = {f: (mask & self._tolerated(f)).bit_count() for f, mask in selected.items()}
+        return Match(PodDemand(own, shared) if is_met else None, "", suitable)
 
-    def forget(self, resource: str) -> None:
-        self.demands.pop(resource, None)
-        self.errors.pop(resource, None)
-
-    def keep_selections(self, wanted: Container[DeviceFilter]) -> None:
-        self._selections = {key: mask for key, mask in self._selections.items() if key in wanted}
-
-    def _demand(self, claims: Iterable[DeviceClaim], selection: Selection) -> Demand:
+    def _demand(self, claims: Iterable[DeviceClaim], selected: _Masks) -> Demand:
         requests: list[tuple[Need, ...]] = []
         alike: list[tuple[int, ...]] = []
         for claim in claims:
             needs = [
-                tuple(filter(None, (self._need(each, len(alike), selection) for each in choices)))
+                tuple(filter(None, (self._need(each, len(alike), selected) for each in choices)))
                 for choices in claim.requests
             ]
             fewest = sum(min((need.count for need in choices), default=0) for choices in needs)
@@ -127,9 +111,9 @@ class NodeDevices:
         reach |= self._counted if reach & self._counted else 0
         return Demand(tuple(requests), tuple(alike), reach)
 
-    def _need(self, request: DeviceRequest, offset: int, selection: Selection) -> Need | None:
+    def _need(self, request: DeviceRequest, offset: int, masks: _Masks) -> Need | None:
         """None if the node could not meet the request even if it were empty."""
-        selected = self._selected(request.filter, selection)
+        selected = masks[request.filter]
         count = request.count or (selected.bit_count() if self._has_all else 0)
         devices = selected & self._tolerated(request.filter)
         if not 0 < count <= min(devices.bit_count(), MOST_PER_CLAIM):
@@ -137,11 +121,6 @@ class NodeDevices:
         if request.admin_access:
             return Need(0, 0)
         return Need(devices, count, tuple(offset + each for each in request.constraints))
-
-    def _selected(self, wanted: DeviceFilter, selection: Selection) -> int:
-        if wanted not in self._selections:
-            self._selections[wanted] = _mask(selection.selects(wanted, d) for d in self._usable)
-        return self._selections[wanted]
 
     def _tolerated(self, wanted: DeviceFilter) -> int:
         return _mask(not untolerated_taint(d.taints, wanted.tolerations) for d in self._usable)
@@ -152,6 +131,14 @@ class NodeDevices:
             if (value := device.attributes.get(attribute)) is not None:
                 by_value[type(value), value] |= 1 << number
         return tuple(by_value.values())
+
+
+def _values(name: str, devices: Iterable[Device]) -> object:
+    return name, [(device.attributes.get(name), device.capacity.get(name)) for device in devices]
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.blake2b(repr(value).encode(), digest_size=16).digest()
 
 
 def _mask(flags: Iterable[bool]) -> int:

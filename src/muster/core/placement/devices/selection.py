@@ -6,7 +6,7 @@ from muster.core.model.constraints import DeviceFilter
 from muster.core.model.device_selector import DeviceSelector, NotModelled, SelectorError
 from muster.core.model.devices import Device
 
-MOST_STEPS = 500_000  # for one pod's claims on all nodes, in one cycle
+MOST_STEPS = 600_000  # for one pod's claims on all nodes, in one cycle
 REMEMBERED = 1024
 
 
@@ -14,7 +14,7 @@ class Selection:
     """A selector runs once for all the devices that it cannot tell apart."""
 
     def __init__(self) -> None:
-        self.steps = 0
+        self.steps_left = MOST_STEPS
         self._results: dict[tuple[DeviceSelector, Hashable], bool] = {}
 
     def selects(self, wanted: DeviceFilter, device: Device) -> bool:
@@ -28,15 +28,15 @@ class Selection:
         return selected
 
     def _matches(self, selector: DeviceSelector, device: Device) -> bool:
-        self._spend(1)
+        self.spend(1)
         if (result := self._results.get(key := (selector, selector.inputs(device)))) is None:
-            self._spend(selector.cost)
+            self.spend(selector.cost)
             if len(self._results) == REMEMBERED:
                 self._results.clear()
             result = self._results[key] = selector.matches(device)
         return result
 
-    def _spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > MOST_STEPS:
+    def spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
             raise NotModelled
