@@ -179,6 +179,12 @@ def test_what_muster_runs_or_has_no_part_in_is_no_error():
     assert [each for each in found(*dependents.SPARED) if each.severity == "error"] == []
 
 
+def test_an_annotation_that_several_kinds_read_is_known_on_each():
+    body = pytorch_job()
+    body["metadata"]["annotations"] = {"muster/port": "29500"}
+    assert found(body) == []
+
+
 def test_what_a_file_only_names_is_taken_to_exist():
     classes = {"priorityClassName": "high", "runtimeClassName": "nvidia"}
     named = job("a", priority="urgent", pod=classes), manifests.volcano_queue("a", parent="b")

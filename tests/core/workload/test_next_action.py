@@ -36,6 +36,8 @@ HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
 SHORT = WaitReason(WaitCode.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
+INACTIVE = WaitReason(WaitCode.QUEUE_INACTIVE, "its flavor does not exist")
+STILL_INACTIVE = WaitReason(WaitCode.QUEUE_INACTIVE, "its check does not exist")
 TURN, OTHER_TURN = reasons.turn(Queue("q")), reasons.turn(Queue("other"))
 
 
@@ -118,6 +120,10 @@ CASES = {
     "told much the same just now": (
         seen(replace(WAITING, reason=TURN, explained_at=NOW), SUSPENDED, reason=OTHER_TURN),
         actions.Wait(NOW + 30),
+    ),
+    "told of the next thing to mend": (
+        seen(replace(WAITING, reason=INACTIVE, explained_at=NOW), SUSPENDED, reason=STILL_INACTIVE),
+        actions.Wait(NOW + 2),
     ),
     "backing off": (seen(replace(WAITING, not_before=NOW + 5), SUSPENDED), actions.Wait(NOW + 5)),
     "backed off": (seen(replace(WAITING, not_before=NOW), SUSPENDED), actions.Requeue()),

@@ -18,6 +18,13 @@ from muster.integrations.volcano.flows.job_flow import JobFlow
 from muster.integrations.volcano.flows.job_template import PASSED_ON, JobTemplate
 from muster.integrations.volcano.queue import Queue
 
+
+def _jobs_with(annotation: str) -> tuple[type[Object], ...]:
+    return tuple(
+        job for each in INTEGRATIONS if annotation in each.annotations for job in each.jobs
+    )
+
+
 _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
 # The keys that users write: whether each is a label or an annotation, and on which kinds.
 _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
@@ -31,7 +38,7 @@ _KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     keys.RESERVE_AFTER: ("annotation", _QUEUES),
     keys.MIN_RUN_TIME: ("annotation", _QUEUES),
     keys.AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
-    **{key: ("annotation", (*each.jobs,)) for each in INTEGRATIONS for key in each.annotations},
+    **{key: ("annotation", _jobs_with(key)) for each in INTEGRATIONS for key in each.annotations},
 }
 _INCUMBENT_PREFIXES = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 _FOR_VOLCANOS_PODS = (GROUP_NAME, MIN_MEMBER, VOLCANO_QUEUE_ANNOTATION, MODE, TIER)

@@ -22,12 +22,14 @@ from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, 
 from muster.core.workload.pod_control import rules_for
 
 REWRITE_REASON_AFTER = 30.0  # seconds for which a stored reason stays, unless its code changes
-REWRITE_SHORTFALL_AFTER = 2.0  # shorter, because a shortfall of quota or of pods goes stale
+REWRITE_REMEDY_AFTER = 2.0  # shorter, because somebody who has applied a remedy looks again at once
 LONGEST_WITHDRAWAL = 60.0  # seconds of backoff, at most, after a gang could not start whole
 # An expected start is written again once it moves by this many seconds, and by this part of the
 # remaining wait.
 LEAST_SLIP = 60.0
 SLIP_SHARE = 0.1
+# Like a transient reason, the text of these changes as other jobs come and go.
+_ROUTINE = (WaitCode.TURN, WaitCode.NEW_NODES, WaitCode.ARRAY_LIMIT, WaitCode.DEPENDENCY)
 
 
 def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
@@ -235,8 +237,8 @@ def _set_reason(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Ac
     if reason is None or reason == info.reason:
         return actions.Wait()
     if info.reason and _are_same_kind(info.reason.code, reason.code):
-        brief = reason.code in (WaitCode.RESOURCE_QUOTA, WaitCode.INCOMPLETE, WaitCode.CHECK)
-        due = info.explained_at + (REWRITE_SHORTFALL_AFTER if brief else REWRITE_REASON_AFTER)
+        is_routine = reason.code.is_transient or reason.code in _ROUTINE
+        due = info.explained_at + (REWRITE_REASON_AFTER if is_routine else REWRITE_REMEDY_AFTER)
         if now < due:
             return actions.Wait(due)
     return actions.SetWaitReason(reason)
