@@ -3,9 +3,13 @@
 import pytest
 
 from muster.kube.errors import Forbidden
+from tests.controller.test_ray import until_placed
+from tests.controller.test_serving import some_workload
 from tests.support import metrics
 from tests.support.admission_checks import activate, answer, is_reserved, now
+from tests.support.jobsets import jobset
 from tests.support.kubectl import condition, dig, message
+from tests.support.kuberay import ELASTIC
 from tests.support.manifests import (
     KUEUE,
     admission_check,
@@ -17,6 +21,8 @@ from tests.support.manifests import (
     topology,
 )
 from tests.support.pods import pod, pod_group
+from tests.support.serving import deployment
+from tests.support.trainer import runtime, train_job
 from tests.support.training import pytorch_job
 from tests.support.volcano import vcjob
 
@@ -46,6 +52,15 @@ def for_all(workload, update):
     return [update | {"name": each["name"]} for each in workload["spec"]["podSets"]]
 
 
+def as_in_go(workload):
+    """Its status, with only the fields that Kueue's types have."""
+    status = {name: value for name, value in workload["status"].items() if name != "muster"}
+    admission, known = status["admission"], ("name", "count", "flavors", "resourceUsage")
+    assignments = [{k: each[k] for k in known} for each in admission["podSetAssignments"]]
+    admission = {"clusterQueue": admission["clusterQueue"], "podSetAssignments": assignments}
+    return status | {"admission": admission}
+
+
 async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     muster, kubectl, kubelets, become
 ):
@@ -62,10 +77,14 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     await activate(kubectl, "approval")
     await kubectl.create(job("named", pod={"nodeName": "new"}), pod("single"), vcjob("volcano"))
     await kubectl.create(pytorch_job("torch"), *pod_group("group", 2))
+    await kubectl.create(jobset(queue="team"), runtime(), train_job(queue="team"))
+    await kubectl.create(deployment("web"))
     kinds = {"batch": "Job", "named": "Job", "single": "Pod", "volcano": "vcjob"}
-    kinds["torch"] = "PyTorchJob"
+    kinds |= {"torch": "PyTorchJob", "set": "JobSet", "train": "TrainJob"}
     held = [await kubectl.workload(name, is_reserved, kind) for name, kind in kinds.items()]
     held.append(await kubectl.until("Workload", "group", is_reserved))
+    replica = await some_workload(kubectl, lambda w: "web-" in w["metadata"]["name"])
+    held.append(await kubectl.until("Workload", replica["metadata"]["name"], is_reserved))
     assert {entry(each)["state"] for each in held} == {"Pending"}
     assert dig(held[0], DELAYED) == "Pending"
     assert not any(dig(each, "status.muster.attempts") for each in held)
@@ -113,6 +132,7 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
         assert fresh["spec"]["nodeSelector"] == {"pool": "cloud"}
         assert "order" not in fresh["metadata"]["labels"]
         assert "example.com/order" not in fresh["metadata"].get("annotations", {})
+    await kubectl.clear("Deployment", "ReplicaSet")
 
 
 async def test_each_answer_and_silence(muster, kubectl, kubelets):
@@ -159,16 +179,7 @@ async def test_each_answer_and_silence(muster, kubectl, kubelets):
     assert "no money left" in message(rejected, "Evicted")
     await kubectl.event("AdmissionCheckRejected", "rejected")
 
-    # A Go client's `Update` sends back only the fields that Kueue's types have.
-    (assignment,) = typed["status"]["admission"]["podSetAssignments"]
-    known = {k: assignment[k] for k in ("name", "count", "flavors", "resourceUsage")}
-    entries = [entry(typed) | {"state": "Ready"}, entry(typed, "budget")]
-    status = {
-        "muster": None,
-        "admission": {"podSetAssignments": [known]},
-        "admissionChecks": entries,
-    }
-    await kubectl.patch("Workload", typed["metadata"]["name"], "status", status=status)
+    await answer(kubectl, typed, "Ready")
     await kubectl.workload("typed", says("admission check budget"))
     await kubectl.patch("ClusterQueue", "team", spec={"admissionChecks": ["approval"]})
     (running,) = await kubelets.running("typed")
@@ -176,3 +187,37 @@ async def test_each_answer_and_silence(muster, kubectl, kubelets):
     await kubectl.patch("ClusterQueue", "team", spec={"admissionChecks": both})
     grown = await kubectl.workload("typed", lambda w: len(dig(w, "status.admissionChecks")) == 2)
     assert condition(grown, "Admitted") == ("True", "Admitted")
+
+    before = await kubectl.workload("typed", is_whole)
+    name, bare = before["metadata"]["name"], as_in_go(before)
+    for written in (bare | {"muster": None}, {"admission": bare["admission"]}):
+        await kubectl.patch("Workload", name, "status", status=written)
+        after = await kubectl.get("Workload", name)
+        assert dig(after, "status.admission") == dig(before, "status.admission")
+        assert dig(after, "status.muster.attempts.0.number") == 1
+
+
+async def test_a_job_that_grows_is_checked_again_and_runs_meanwhile(muster, kubectl, kubelets):
+    await kubectl.create(
+        admission_check(),
+        flavor(),
+        cluster_queue("team", 9, "v1beta1", admissionChecks=["approval"]),
+        local_queue(),
+        job("sweep", annotations=ELASTIC, completions=100),
+    )
+    await activate(kubectl, "approval")
+    workload = await kubectl.workload("sweep", is_reserved)
+    await answer(kubectl, workload, "Ready", podSetUpdates=[{"name": "mian"}])
+    await kubectl.event("FieldsIgnored", "sweep", "of approval for mian")
+    (first,) = await kubelets.running("sweep")
+
+    await kubectl.patch("Job", "sweep", spec={"parallelism": 3})
+    asked = await kubectl.workload("sweep", lambda w: entry(w)["state"] == "Pending")
+    assert dig(asked, "spec.podSets.0.count") == 3
+    await until_placed(kubelets, "sweep", 1, gated=2)
+    said = await muster.command("why", "sweep", "-n", kubectl.namespace)
+    assert "further pods wait for the admission check approval" in " ".join(said.split())
+
+    await answer(kubectl, workload, "Ready")
+    pods = await kubelets.running("sweep", 3)
+    assert first["metadata"]["uid"] in {each["metadata"]["uid"] for each in pods}

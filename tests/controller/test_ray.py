@@ -3,9 +3,10 @@
 import pytest
 
 from muster.kube.errors import Forbidden
+from tests.support.admission_checks import activate, answer, is_reserved
 from tests.support.kubectl import condition, dig, write_manifests
 from tests.support.kuberay import ELASTIC, GROUP, kuberay, owned_by, ray_cluster, ray_job
-from tests.support.manifests import job, node, priority_class, queue
+from tests.support.manifests import admission_check, job, node, priority_class, queue
 from tests.support.waiting import until
 
 PREEMPTING = {"preemption": {"withinClusterQueue": "LowerPriority"}}
@@ -146,6 +147,25 @@ async def test_a_ray_cluster_grows_within_its_quota_and_outlasts_a_worker(
         await kubectl.usage("team", {"any/cpu": "1"})
         workload = await kubectl.workload("pool", kind="RayCluster")
         assert dig(workload, "status.schedulingStats") is None
+
+        # In a queue with an admission check, it is checked before it starts and before it grows.
+        await kubectl.create(admission_check())
+        await activate(kubectl, "approval")
+        checks = {"admissionChecksStrategy": {"admissionChecks": [{"name": "approval"}]}}
+        await kubectl.patch("ClusterQueue", "team", spec=checks)
+        await kubectl.workload("pool", lambda w: dig(w, "status.admissionChecks"), "RayCluster")
+        await tenant.create(ray_cluster("checked", annotations=ELASTIC))
+        workload = await kubectl.workload("checked", is_reserved, "RayCluster")
+        updates = [{"name": s["name"], "labels": {"a": "b"}} for s in workload["spec"]["podSets"]]
+        await answer(kubectl, workload, "Ready", podSetUpdates=updates)
+        await kubelets.running("checked", 2)
+        await scale("RayCluster", "checked", 2)
+        asked = "status.admissionChecks.0.state"
+        await kubectl.workload("checked", lambda w: dig(w, asked) == "Pending", "RayCluster")
+        await until_placed(kubelets, "checked", 2, gated=1)
+        await answer(kubectl, workload, "Ready")
+        for pod in await kubelets.running("checked", 3):
+            assert pod["metadata"]["labels"]["a"] == "b"
 
 
 _OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}

@@ -648,6 +648,12 @@ spec:
                       type: string
                   withdrawals:
                     type: integer
+                  checkedCounts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
                   localQueue:
                     type: string
                   unboundOn:
@@ -1464,6 +1470,12 @@ spec:
                       type: string
                   withdrawals:
                     type: integer
+                  checkedCounts:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
                   localQueue:
                     type: string
                   unboundOn:

@@ -68,6 +68,29 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/pods
+- name: status.workloads.muster.local
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - '*'
+    resources:
+    - workloads/status
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: needs-muster
+    expression: oldObject.?status.?muster.hasValue() && !object.?status.?muster.hasValue() || oldObject.?status.?admission.?podSetAssignments[?0].?pin.hasValue() && !object.?status.?admission.?podSetAssignments[?0].?pin.hasValue() && has(object.status.admission)
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/workload-statuses
 - name: default-queue.jobs.muster.local
   namespaceSelector:
     matchExpressions:

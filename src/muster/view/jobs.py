@@ -16,6 +16,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.attempts import Attempt
+from muster.api.kueue.check_reader import read_answers
 from muster.api.kueue.workload import MusterStatus, PodSet, Workload
 from muster.api.kueue.workload_status import REPLACEMENTS
 from muster.api.podspec.requests import requests_of_template
@@ -23,6 +24,7 @@ from muster.api.sweeps import member_of
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.causes import Cause
+from muster.core.model.checks import CheckState
 from muster.core.model.resources import ONE, Resources, total
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
@@ -311,7 +313,19 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
     begun = any(pod.status.phase != "Pending" for pod in pods)
     is_short = workload and true_condition(workload.status.conditions, REPLACEMENTS)
     reason = pod_view.obstacle(job, pods) or (_LACKS_PODS if is_short else "")
+    reason = _growth_wait(workload) or reason
     return _Status(State.RUNNING if begun else State.STARTING, reason)
+
+
+def _growth_wait(workload: Workload | None) -> str:
+    if not (workload and (admission := workload.status.admission)):
+        return ""
+    if not (waiting := read_answers(workload).that_are(CheckState.PENDING)):
+        return ""
+    given = {each.name: each.count or 0 for each in admission.pod_set_assignments}
+    if all(each.count <= given.get(each.name, 0) for each in workload.spec.pod_sets):
+        return ""
+    return f"its further pods wait for the admission check {reasons.said_by(waiting)}"
 
 
 def _paused_status(job: GenericJob, workload: Workload | None) -> _Status | None:

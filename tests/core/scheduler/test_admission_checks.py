@@ -16,6 +16,7 @@ from muster.core.workload.info import StartEstimate, WorkloadInfo
 from muster.core.workload.next_action import next_action
 from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Timeouts
 from tests.core.harness import Cluster, queue, queue_config, role
+from tests.core.racks import Racks, pods
 
 CHECK = Check("approval", "example.com/approver", timeout=3600)
 BY_PRIORITY = Preemption(PreemptionPolicy.LOWER_PRIORITY)
@@ -31,7 +32,10 @@ class Checked(Cluster):
         if assumed and assumed.awaits_checks:
             self.write(info, reserved_quota=assumed, checks=Answers((Answer(CHECK.name),)))
         elif assumed:
-            self.write(info, reserved_quota=None, admission=assumed, admitted_at=self.now)
+            answers = replace(info.checks, counts=info.checks.counts or info.gang.counts)
+            self.write(
+                info, reserved_quota=None, admission=assumed, admitted_at=self.now, checks=answers
+            )
         elif info.reserved_quota and (eviction := self.scheduler.eviction(uid)):
             self.evictions.append((uid, eviction.reason))
             self.write(info, reserved_quota=None)
@@ -118,6 +122,53 @@ def test_further_pods_get_the_same_update():
     assert cluster.infos["job"].admission.updates["main"].node_labels == {"order": "1"}
 
 
+def resized(cluster, *roles):
+    info = cluster.infos["job"]
+    cluster.write(info, gang=replace(info.gang, roles=roles))
+    return cluster.schedule().infos["job"]
+
+
+def test_it_grows_only_as_far_as_its_checks_have_passed():
+    cluster = Checked(8).submit("job", role(1, 1), control=PodControl.MANAGED).approve("job")
+    info = resized(cluster, role(1, 4, min_count=1))
+    job = JobInfo(RunState.RUNNING, info.gang.counts)
+    assert (cluster.charged, decide(info, 100, job)) == (1, actions.CheckGrowth((CHECK.name,)))
+    assert isinstance(decide(replace(info, is_stripped=True), 100, job), actions.Wait)
+    for state, charged in ((CheckState.PENDING, 1), (CheckState.READY, 4)):
+        cluster.write(info, checks=Answers((Answer(CHECK.name, state),), counts={"main": 4}))
+        assert cluster.schedule().charged == charged
+        assert isinstance(decide(cluster.infos["job"], 100, job), actions.Wait)
+    info = cluster.infos["job"]
+    larger = replace(info, gang=replace(info.gang, roles=(role(1, 5),)))
+    assert "more pods than" in decide(larger, 100, job).eviction.detail
+
+
+def test_a_check_that_only_buys_nodes_does_not_limit_growth():
+    cluster = Checked(8, checks=(replace(CHECK, covers_growth=False),))
+    cluster.submit("job", role(1, 1), control=PodControl.MANAGED).approve("job")
+    resized(cluster, role(1, 4, min_count=1))
+    assert cluster.charged == 4
+
+
+@pytest.mark.parametrize(
+    ("quota", "charged"), [({"own": 1, "cloud": 4}, 1), ({"cloud": 0, "own": 2}, 2)]
+)
+def test_a_new_role_keeps_off_a_flavor_whose_check_the_gang_has_not_passed(quota, charged):
+    cluster = Checked(8, quota=quota, checks=(replace(CHECK, flavors=frozenset({"cloud"})),))
+    cluster.submit("job", role(1, 1), control=PodControl.MANAGED)
+    info = resized(cluster, role(1, 1), replace(role(1, 1, min_count=0), name="new"))
+    assert (info.admission.flavors, cluster.charged) == ({"own"}, charged)
+
+
+def test_a_gang_whose_plan_was_erased_does_not_start_outside_its_domain():
+    info = Racks(a=2).submit("job", pods(2)).infos["job"]
+    erased = replace(info.admission.quota_alone(), awaits_checks=False)
+    info = replace(info, checks=holder(CheckState.READY).checks, is_stripped=True)
+    job = JobInfo(RunState.SUSPENDED, info.gang.counts)
+    assert isinstance(decide(info, job=job), actions.Start)
+    assert "erased" in decide(replace(info, admission=erased), job=job).eviction.detail
+
+
 @pytest.mark.parametrize(
     ("parts", "reason"),
     [
@@ -192,7 +243,7 @@ def test_a_gang_whose_nodes_were_requested_neither_preempts_nor_asks_again(has_p
 
 
 def test_a_job_that_a_check_has_placed_elsewhere_never_starts_here():
-    admitted = holder(CheckState.READY, reserved_quota=None, admission=Admission("q", ()))
+    admitted = Checked(8).submit("a", 8).approve("a").infos["a"]
     observed = Observed(admitted, JOB, checks=(replace(CHECK, elsewhere=True),))
     assert isinstance(decide(admitted), actions.Start)
     assert "another cluster" in next_action(observed, Timeouts(), 0).eviction.detail

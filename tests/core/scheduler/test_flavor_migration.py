@@ -5,10 +5,12 @@ import random
 import pytest
 
 from muster.core.model.admission import EvictionReason
+from muster.core.model.checks import PodUpdate
 from muster.core.model.gang import PodControl
 from muster.core.model.queues import Flavor, Timing
 from muster.core.scheduler.assumed import PREEMPTION_TIMEOUT
 from tests.core.harness import Cluster, SchedulerHarness, queue, queue_config, role
+from tests.core.racks import RACKS, pods
 
 FLAVORS = {"best": 4, "good": 4, "spot": 8}
 
@@ -97,6 +99,20 @@ def test_it_moves_only_once_all_its_pods_have_nodes():
     assert (world.evicted, world.running) == ({"mover"}, set())
     world.end_pods(job="mover").release()
     assert (world.nodes_of("mover"), world.nodes_of("newcomer")) == ({"b0": 1, "b1": 1}, {"s": 1})
+
+
+def test_it_leaves_its_rack_and_the_nodes_that_a_check_gave_it():
+    flavors = [Flavor(name, {"kind": name}, topology=RACKS) for name in ("best", "spot")]
+    world = Cluster(parts=[migrating({"best": 8, "spot": 8}), *flavors])
+    for node in ("s0", "s1"):
+        world.node(node, 4, {"kind": "spot", "rack": "s", "order": "1"})
+    info = world.submit("mover", pods(2)).bind("mover").infos["mover"]
+    bought = {"main": PodUpdate(node_labels={"order": "1"})}
+    world.write(info, admission=info.admission.updated(bought))
+    for node in ("b0", "b1"):
+        world.node(node, 4, {"kind": "best", "rack": "b"})
+    assert world.schedule().evicted == {"mover"}
+    assert world.end_pods(job="mover").release().nodes_of("mover") == {"b0": 1, "b1": 1}
 
 
 @pytest.mark.parametrize("seed", range(30))

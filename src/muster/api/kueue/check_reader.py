@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster import defaults, keys
-from muster.api.errors import BadField
+from muster.api.errors import BadField, abridged
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import seconds
@@ -20,6 +20,7 @@ from muster.core.model.checks import Answer, Answers, Check, CheckState, PodUpda
 from muster.core.model.queues import CHECK_INACTIVE, InactiveReason, Queue
 
 MULTIKUEUE = f"{kueue.GROUP}/multikueue"
+PROVISIONING = f"{kueue.GROUP}/provisioning-request"
 _OURS = (keys.PREFIX, kueue.POD_SET, kueue.MANAGED, kueue.QUEUE, kueue.POD_GROUP, kueue.ROLE_HASH)
 
 
@@ -43,6 +44,7 @@ def with_checks(queue: Queue, stored: ClusterQueue, known: Mapping[str, Admissio
             try:
                 controller = found.spec.controller_name
                 check = replace(check, controller=controller, elsewhere=controller == MULTIKUEUE)
+                check = replace(check, covers_growth=controller != PROVISIONING)
                 check = replace(check, timeout=_timeout(found))
                 _require_active(found)
             except BadField as error:
@@ -100,10 +102,11 @@ def read_answers(workload: Workload) -> Answers:
     counts = status.scheduling_stats.evictions if status.scheduling_stats else ()
     lapses = set(map(counted_as, LAPSES))
     timeouts = sum(e.count for e in counts if (e.reason, e.underlying_cause) in lapses)
+    answers = Answers(each, timeouts=timeouts, counts=status.muster.checked_counts)
     try:
-        return Answers(each, dict(_updates(workload)), timeouts=timeouts)
+        return replace(answers, updates=dict(_updates(workload)))
     except BadField as error:
-        return Answers(each, conflict=str(error), timeouts=timeouts)
+        return replace(answers, conflict=str(error))
 
 
 def added_keys(workload: Workload) -> dict[str, AddedKeys]:
@@ -114,6 +117,17 @@ def added_keys(workload: Workload) -> dict[str, AddedKeys]:
         annotations = update.annotations.keys() - written[role].annotations.keys()
         found[role] = AddedKeys(tuple(sorted(labels)), tuple(sorted(annotations)))
     return found
+
+
+def stray_updates(workload: Workload) -> Iterator[str]:
+    """A warning for each check that updates a pod set which the Workload lacks."""
+    known = {each.name for each in workload.spec.pod_sets}
+    for entry in workload.status.admission_checks:
+        if stray := {update.name for update in entry.pod_set_updates} - known:
+            yield (
+                f"muster does not act on the podSetUpdates of {entry.name} for"
+                f" {abridged(min(stray))}, since the Workload has no such pod set"
+            )
 
 
 def _updates(workload: Workload) -> Iterator[tuple[str, PodUpdate]]:

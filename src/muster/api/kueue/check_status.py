@@ -1,6 +1,6 @@
 """Muster's own edits of a Workload's `status.admissionChecks`. Any other entry stays as it is."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
@@ -18,6 +18,17 @@ def for_checks(entries: Entries, names: Iterable[str], now: float) -> Entries:
     return tuple(
         known.get(name) or AdmissionCheckState(name, CheckState.PENDING, moment(now), "")
         for name in sorted(names)
+    )
+
+
+def for_growth(entries: Entries, names: Container[str], now: float) -> Entries:
+    """Those of these checks that are ready are asked about the pod sets' new counts."""
+    message = "Reset to Pending, as the running workload asks for more pods"
+    return tuple(
+        AdmissionCheckState(entry.name, CheckState.PENDING, moment(now), message)
+        if entry.name in names and entry.state is CheckState.READY
+        else entry
+        for entry in entries
     )
 
 

@@ -82,7 +82,7 @@ class PodSetAssignment(Model):
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
     nodes: tuple[PodsOnNode, ...] = ()
-    pin: Literal["", "Name", "Hostname"] = ""
+    pin: Literal["", "Name", "Hostname"] | None = None  # always written, so its loss shows
     ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
     order: tuple[int, ...] = ()  # likewise, if they were placed by topology; see rank_order.py
     topology_assignment: TopologyAssignment | None = None
@@ -157,6 +157,8 @@ class MusterStatus(Model):
     admitted_at: datetime | None = None  # to the microsecond; conditions have only seconds
     displaced_by: tuple[str, ...] = ()  # `Gang.preempted_by`
     withdrawals: int = 0
+    # How many pods of each pod set its admission checks were last asked about.
+    checked_counts: dict[str, Count] = field(default_factory=dict)
     local_queue: str = ""  # the queue that a default `spec.queueName` resolved to
     unbound_on: tuple[str, ...] = ()  # nodes that its pods were pinned to, and did not bind to
     scale_up_refusal: ScaleUpRefusal | None = None

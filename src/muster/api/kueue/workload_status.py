@@ -74,6 +74,8 @@ def _note(editor: "_StatusEditor", action: actions.StatusAction) -> None:
             editor.set_checks(names)
         case actions.RetryChecks():
             editor.reset_checks(CheckState.RETRY)
+        case actions.CheckGrowth(names):
+            editor.check_growth(names)
         case actions.SetPodsReady(readiness):
             editor.set_pods_ready(readiness)
         case actions.SetAwaitsReplacements(awaits):
@@ -161,6 +163,8 @@ class _StatusEditor:
             self.status.muster.scale_up_refusal = None
         if before:
             return  # it has got its new nodes, and its time counts from now
+        if self._info.reserved_quota:
+            self.status.muster.checked_counts = dict(self._info.gang.counts)
         self._set_quota_reserved(admission.queue)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
 
@@ -180,6 +184,11 @@ class _StatusEditor:
     def reset_checks(self, *states: CheckState) -> None:
         entries = self.status.admission_checks
         self.status.admission_checks = check_status.reset(entries, self._now, *states)
+
+    def check_growth(self, names: tuple[str, ...]) -> None:
+        self.status.muster.checked_counts = dict(self._info.gang.counts)
+        entries = self.status.admission_checks
+        self.status.admission_checks = check_status.for_growth(entries, names, self._now)
 
     def _set_quota_reserved(self, queue: str) -> None:
         reserved = f"Quota reserved in {queue_title(queue)}"
@@ -223,7 +232,9 @@ class _StatusEditor:
         evicted = true_condition(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
         status.admission = status.muster.admitted_at = None
-        status.muster.withdrawals = action.withdrawals
+        status.muster.withdrawals, status.muster.checked_counts = action.withdrawals, {}
+        # An answer that came since the eviction is about the admission that ends here.
+        self.reset_checks(CheckState.READY)
         status.accumulated_past_execution_time_seconds = action.time_used
         status.accumulated_past_exexcution_time_seconds = action.time_used
         requeue_at = None if action.not_before is None else moment(math.ceil(action.not_before))

@@ -1,9 +1,10 @@
 """The Event and the log line for each action. An ordinary job costs one Event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.check_reader import stray_updates
 from muster.api.kueue.evictions import evicted_reason
 from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.workload import Workload
@@ -31,7 +32,7 @@ def emit_for_action(
             events.emit(subject_of(on), reason, text, warning=warn)
             logs.log_event(job or on, reason, text, warning=warn)
 
-    if workload and (event := _on_workload(action, job, info)):
+    for event in _on_workload(action, job, workload, info) if workload else ():
         emit(workload, *event)
     match action:
         case actions.CreateWorkload() if job:
@@ -57,17 +58,17 @@ def emit_for_action(
 
 
 def _on_workload(
-    action: actions.Action, job: GenericJob | None, info: WorkloadInfo | None
-) -> tuple[str, str, bool] | None:
+    action: actions.Action, job: GenericJob | None, workload: Workload, info: WorkloadInfo | None
+) -> Iterator[tuple[str, str, bool]]:
     """The two phases of an admission. If they are one write, the job's `Started` says it all."""
     match action:
         case actions.ReserveQuota(quota):
-            return "QuotaReserved", f"Quota reserved in {queue_title(quota.queue)}", False
+            yield "QuotaReserved", f"Quota reserved in {queue_title(quota.queue)}", False
         case actions.Admit(admission) if job is None or (info and info.reserved_quota):
-            return "Admitted", f"Admitted by {queue_title(admission.queue)}", False
+            yield "Admitted", f"Admitted by {queue_title(admission.queue)}", False
+            yield from (("FieldsIgnored", text, True) for text in stray_updates(workload))
         case actions.Evict(eviction) if eviction.reason is EvictionReason.REJECTED:
-            return "AdmissionCheckRejected", f"Deactivated, as {eviction.detail}", True
-    return None
+            yield "AdmissionCheckRejected", f"Deactivated, as {eviction.detail}", True
 
 
 def _starts(action: actions.Action, job: GenericJob | None, info: WorkloadInfo | None) -> bool:

@@ -205,8 +205,7 @@ class WorkloadSync:
         except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
-        if info.admission and info.checks.each and not workload.status.muster.admitted_at:
-            # A check's controller has replaced the status with only the fields that Kueue has.
+        if info.admission and info.is_stripped:  # the webhook prevents this, if there is one
             admission = info.admission.with_flavor_settings(self.scheduler.cache.config.flavors)
             info = replace(info, admission=admission.updated(info.checks.updates))
         if workload.metadata.uid in self._informers.quarantine:

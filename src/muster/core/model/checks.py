@@ -20,6 +20,7 @@ class Check(Struct, frozen=True):
     timeout: float = defaults.CHECK_TIMEOUT  # seconds for which a job keeps its quota unanswered
     flavors: frozenset[str] = frozenset()  # it applies to jobs on these; with none, to every job
     elsewhere: bool = False  # its `Ready` means that the job runs in another cluster
+    covers_growth: bool = True  # False if it only buys nodes, as further pods take free ones
 
 
 class CheckState(Enum):
@@ -58,6 +59,7 @@ class Answers(Struct, frozen=True):
     updates: Mapping[str, PodUpdate] = {}  # by role, from the checks that are ready
     conflict: str = ""  # why those cannot be applied
     timeouts: int = 0  # how often the job has had to give its quota back at a deadline
+    counts: Mapping[str, int] = {}  # once it is admitted: the pods that they were last asked about
 
     def that_are(self, *states: CheckState) -> list[Answer]:
         return [answer for answer in self.each if answer.state in states]

@@ -97,7 +97,7 @@ class Gang(Struct, frozen=True):
     avoid_nodes: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     unpinned: bool = False  # pinning its pods has failed, so kube-scheduler chooses the nodes
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
-    count_limits: Counts | None = None  # for roles whose further pods the API server is refusing
+    count_limits: Counts | None = None  # if the API server or a check refuses further pods
     # The part of its priority class's value that no admin granted. It counts only against gangs of
     # the same namespace.
     boost: int = 0

@@ -125,12 +125,14 @@ class FlavorMigrator:
         if isinstance(queue, WaitReason) or queue.name != admitted.admission.queue:
             return None
         reserved = self._reservations.respected(*self._reservations.by_queue.values())
+        # Under its own UID it would be kept to its domain, and to what its checks gave it.
+        anew = replace(gang, uid=gang.uid + _NEXT)
         with attributed_to(gang), reserved, cache.without([admitted]):
-            nomination = nominate(cache, queue.without_preemption(), gang, ())
+            nomination = nominate(cache, queue.without_preemption(), anew, ())
         if not (is_viable(nomination) and _is_improvement(admitted, nomination)):
             return None
         return AdmittedWorkload(
-            replace(gang, uid=gang.uid + _NEXT, job=gang.job and gang.job + _NEXT),
+            replace(anew, job=gang.job and gang.job + _NEXT),
             nomination.flavors.admission,
             nomination.flavors.usage,
             cache.now,

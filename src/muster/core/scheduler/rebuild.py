@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
+from muster.core.model.queues import Queue
 from muster.core.model.resources import Resources
 from muster.core.model.topology import order_of
 from muster.core.nomination.nominate import nominate
@@ -109,6 +110,7 @@ def rebuild(
         for role in gang.roles
     )
     queue, nomination = cache.config.queues.get(kept.queue), None
+    unchecked = _unchecked_flavors(queue, admitted.admission) if queue else set()
     if queue and queue.name not in cache.tree.inactive:
         other_flavors = frozenset(
             (each.role, flavor)
@@ -117,18 +119,26 @@ def rebuild(
             for flavor in group.flavors
             if each.flavors and flavor not in each.flavors.values()
         )
+        other_flavors |= {(role.name, flavor) for role in missing for flavor in unchecked}
         cache.add(replace(admitted, admission=pods, usage=pods.usage(gang)))
         more = replace(gang, roles=missing, min_resources=Resources())
         with cache.cluster.without_unplaced(gang):
             nomination = nominate(cache, queue.without_preemption(), more, (), other_flavors)
         cache.add(admitted)
-    if is_viable(nomination):
+    if is_viable(nomination) and unchecked.isdisjoint(nomination.flavors.admission.flavors):
         added = {each.role: each for each in nomination.flavors.admission.assignments}
         joined = [_joined(each, added.pop(each.role, None)) for each in pods.assignments]
         joined += (each for each in added.values() if each.count)  # roles that are new
         if all(joined):
             return Admission(kept.queue, tuple(filter(None, joined))).with_headroom(gang, kept)
     return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
+
+
+def _unchecked_flavors(queue: Queue, admission: Admission) -> set[str]:
+    """Those with a check that the gang has not been through. A new role must keep off them."""
+    passed = admission.checks_in(queue)
+    others = (check for check in queue.checks if check.covers_growth and check not in passed)
+    return {flavor for check in others for flavor in check.flavors}
 
 
 def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:

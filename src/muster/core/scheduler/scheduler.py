@@ -23,6 +23,7 @@ from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.flavor_migration import FlavorMigrator
 from muster.core.scheduler.resize import Resizer
+from muster.core.workload import checks
 from muster.core.workload.info import Readiness, WorkloadInfo
 
 
@@ -285,7 +286,7 @@ class Scheduler:
             state = AdmissionState.ADMITTED
         usage = admission.usage(info.gang)
         admitted = AdmittedWorkload(
-            info.gang,
+            self._within_checks(info, admission),
             admission,
             usage,
             info.admitted_at,
@@ -295,6 +296,14 @@ class Scheduler:
             started=info.readiness is not Readiness.STARTING,
         )
         self._charge(admitted)
+
+    def _within_checks(self, info: WorkloadInfo, admission: Admission) -> Gang:
+        gang, queue = info.gang, self.cache.config.queues.get(admission.queue)
+        if not (queue and (limits := checks.growth_limits(admission.checks_in(queue), info))):
+            return gang
+        own = gang.count_limits or {}
+        lowest = {role: min(most, own.get(role, most)) for role, most in limits.items()}
+        return replace(gang, count_limits={**own, **lowest})
 
     def _charge(self, admitted: AdmittedWorkload) -> None:
         """Charge what a Workload shows, in place of all that was assumed of it."""

@@ -78,6 +78,12 @@ class RetryChecks(Struct, frozen=True):
     """Ask anew the checks that said `Retry` of a job without quota."""
 
 
+class CheckGrowth(Struct, frozen=True):
+    """Ask these checks whether a running job may have the pods that it now wants."""
+
+    names: tuple[str, ...]
+
+
 class ReserveQuota(Struct, frozen=True):
     """Charge the job, and ask these checks whether it may be admitted."""
 
@@ -146,6 +152,7 @@ StatusAction = (
     | ReserveQuota
     | SetChecks
     | RetryChecks
+    | CheckGrowth
     | Evict
     | Release
     | Requeue

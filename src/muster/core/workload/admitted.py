@@ -41,6 +41,7 @@ def next_action(
         return actions.Wait(due)
     return (
         rules_for(info).resize(observed, job, info, admission)
+        or checks.check_growth(observed, info)
         or _withdraw_if_nodes_lost(observed, job, info)
         or _keep_running(observed, job, info, admission)
         or actions.Wait(due)
@@ -164,7 +165,7 @@ def _eviction(
     # A job that has all its pods at work runs on, and is charged the rest as soon as there is room.
     if observed.undercharged and (info.readiness is Readiness.STARTING or observed.pods.gated):
         return Eviction(EvictionReason.CHANGED, detail="its pods are larger than a dry run showed")
-    return overdue or observed.eviction
+    return overdue or observed.eviction or checks.readmission(observed, info)
 
 
 def _withdraw_if_nodes_lost(observed: Observed, job: JobInfo, info: WorkloadInfo) -> Action | None:

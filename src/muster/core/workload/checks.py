@@ -6,10 +6,11 @@ from muster import defaults
 from muster.core import reasons
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.checks import Answer, Check, CheckState
+from muster.core.model.gang import Counts
 from muster.core.model.queues import QueueConfig
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
-from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Observed, Timeouts
 
 MOST_DOUBLINGS = 10
@@ -39,6 +40,45 @@ def follow_queue(observed: Observed, info: WorkloadInfo) -> actions.SetChecks | 
     names = tuple(check.name for check in observed.checks)
     is_current = {*names} == {answer.check for answer in info.checks.each}
     return None if is_current else actions.SetChecks(names)
+
+
+def growth_limits(checks: Sequence[Check], info: WorkloadInfo) -> Counts:
+    """For the roles of a running job that want more pods than its checks allow: the most."""
+    if info.admission is None or not (covering := [c for c in checks if c.covers_growth]):
+        return {}
+    passed = {} if unanswered(covering, info) else info.checks.counts
+    return _below_wanted(info, info.admission, passed)
+
+
+def check_growth(observed: Observed, info: WorkloadInfo) -> actions.CheckGrowth | None:
+    """A controller that erases the counts with each answer would be asked without end."""
+    names = tuple(check.name for check in observed.checks or () if check.covers_growth)
+    if not names or info.admission is None or info.is_stripped:
+        return None
+    has_grown = _below_wanted(info, info.admission, info.checks.counts)
+    return actions.CheckGrowth(names) if has_grown else None
+
+
+def _below_wanted(info: WorkloadInfo, admission: Admission, checked: Counts) -> Counts:
+    charged, wanted = admission.counts(info.gang), info.gang.counts
+    most = {role: max(charged.get(role, 0), checked.get(role, 0)) for role in wanted}
+    return {role: count for role, count in most.items() if count < wanted[role]}
+
+
+def readmission(observed: Observed, info: WorkloadInfo) -> Eviction | None:
+    """Why an admitted job has to go through both phases again."""
+    if not (observed.checks and info.admission):
+        return None
+    limits, roles = growth_limits(observed.checks, info), info.gang.roles
+    if any(role.minimum > limits.get(role.name, role.count) for role in roles):
+        detail = "it needs more pods than its admission checks have passed"
+        return Eviction(EvictionReason.CHANGED, detail=detail)
+    if info.is_stripped and info.readiness is not Readiness.READY and info.gang.job:
+        unplanned = {a.role for a in info.admission.assignments if a.count and not a.nodes}
+        if any(r.name in unplanned and r.topology and r.topology.is_binding for r in roles):
+            detail = "a check's controller has erased the nodes of its required domain"
+            return Eviction(EvictionReason.CHANGED, detail=detail)
+    return None
 
 
 def verdict(observed: Observed, info: WorkloadInfo) -> Eviction | None:

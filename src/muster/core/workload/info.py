@@ -75,6 +75,7 @@ class WorkloadInfo(Struct, frozen=True):
     reserved_quota: Admission | None = None
     reserved_at: float = 0.0
     checks: Answers = Answers()
+    is_stripped: bool = False  # it is admitted, and a check's controller has erased muster's fields
 
     time_used: int = 0  # in earlier admissions
     timeouts: int = 0  # how often its pods failed to become ready

@@ -11,7 +11,6 @@ from muster.api.kueue.provisioning_config import (
     ProvisioningRequestConfigSpec,
 )
 
-CONTROLLER = f"{kueue.GROUP}/provisioning-request"
 _KIND = ProvisioningRequestConfig.KIND
 
 

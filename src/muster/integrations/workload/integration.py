@@ -11,6 +11,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.logs.kept_log import KeptLog
 from muster.integrations.integration import Incumbent, Integration
 from muster.integrations.workload.policies import policies
+from muster.integrations.workload.webhook import KEEP_STATUS
 
 _KINDS = (
     queues.ResourceFlavor,
@@ -48,5 +49,6 @@ INTEGRATION = Integration(
     ],
     user_rules=allow("patch", Workload),  # to hold and resume
     policies=policies(),
+    webhooks=[KEEP_STATUS],
     incumbent=KUEUE,
 )

@@ -124,6 +124,7 @@ def read_workload(
         reserved_quota=quota,
         reserved_at=_since(true.get("QuotaReserved")),
         checks=read_answers(workload),
+        is_stripped=bool(admission and status.admission_checks and not muster.admitted_at),
         time_used=_time_used(workload),
         timeouts=requeue.count,
         requeues_left=_requeues_left(workload, job),

@@ -5,9 +5,10 @@ from muster.api.k8s.meta import Object
 from muster.api.k8s.patch import Patch
 from muster.api.kueue.admission_checks import AdmissionCheck
 from muster.api.kueue.check_patches import set_active
+from muster.api.kueue.check_reader import PROVISIONING
 from muster.api.kueue.provisioning_config import ProvisioningRequestConfig
 from muster.controller.state.manager import Manager
-from muster.integrations.provisioning.check import CONTROLLER, Config, Inactive, config_of
+from muster.integrations.provisioning.check import Config, Inactive, config_of
 from muster.integrations.provisioning.controllers.requests import RequestReconciler
 from muster.kube.workqueue import WorkQueue
 
@@ -23,7 +24,7 @@ def setup(manager: Manager) -> None:
     def config_named(name: str) -> Config | Inactive | None:
         """None if the check is missing, or is another controller's."""
         check = informers.admission_checks.get("", name)
-        if check is None or check.spec.controller_name != CONTROLLER:
+        if check is None or check.spec.controller_name != PROVISIONING:
             return None
         return config_of(check, lambda each: configs.get("", each), served=served)
 
