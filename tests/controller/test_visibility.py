@@ -90,6 +90,8 @@ async def test_places_in_line(controller, kubectl, become):
 
     await kubectl.delete("Job", "running")
     await until_pending(user, f"{here}/other", [("mid", 5, "other", 0, 0)])
+    await kubectl.delete("LocalQueue", "team")
+    await until_pending(kubectl, TEAM, [("mid", 5, "other", 0, 0)])
 
 
 async def test_a_standby_watches_until_it_leads(kubectl):

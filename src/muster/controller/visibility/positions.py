@@ -48,10 +48,16 @@ def positions(snapshot: Snapshot) -> Positions:
     found: Positions = {key_of(queue): [] for queue in (*local_queues, *cluster_queues)}
     for name, pending in pending_by_queue(workloads, local_queues).items():
         ahead = Counter[Key]()
-        for position, workload in enumerate(pending):
-            local_queue = Key(workload.metadata.namespace, workload.local_queue)
+        # A job that names a ClusterQueue in place of a LocalQueue does not wait in it.
+        routed = (each for each in pending if _local_queue(each) in found)
+        for position, workload in enumerate(routed):
+            local_queue = _local_queue(workload)
             entry = PendingWorkload(workload, position, ahead[local_queue])
             ahead[local_queue] += 1
             for queue in (Key("", name), local_queue):
                 found.get(queue, []).append(entry)
     return found
+
+
+def _local_queue(workload: Workload) -> Key:
+    return Key(workload.metadata.namespace, workload.local_queue)
