@@ -100,12 +100,32 @@ async def test_partitions_and_subgroups_each_keep_to_one(kubectl, controller, ku
     second = racks_of(pods)
     assert second[0] == second[1] != second[2] == second[3]
 
-    await kubectl.delete("Pod", "y-0")
-    await kubectl.until_gone("Pod", "y-0")
+    for name in ("x-0", "y-0"):
+        await kubectl.delete("Pod", name)
+        await kubectl.until_gone("Pod", name)
     await kubectl.create(member("y-2"))
     again = await kubectl.until("Pod", "y-2", lambda pod: pod["spec"].get("nodeName"))
     assert racks_of([again]) == second[2]
     assert (await kubectl.get("Pod", "z-0"))["spec"]["schedulingGates"]
+
+
+async def test_a_later_partition_waits_for_a_whole_rack(kubectl, controller, kubelets):
+    pairs = {"totalPartitions": 3, "partitionSize": 2, "minPartitions": 2}
+    await kubectl.create(
+        *racks(a=2, b=2),
+        *(hyper_node(rack, 1, labelled(rack=rack)) for rack in "ab"),
+        volcano_queue("lab"),
+        workers("parts", 6, partitionPolicy=pairs | {"networkTopology": hard(1)}),
+    )
+    await controller.start()
+    first = await kubelets.running("parts", 4)
+
+    for rank in (0, 2, 3):
+        await kubelets.exit(first[rank])
+
+    for name in ("parts-worker-4", "parts-worker-5"):
+        pod = await kubectl.until("Pod", name, lambda pod: pod["spec"].get("nodeName"))
+        assert racks_of([pod]) == racks_of([first[2]])
 
 
 async def test_with_no_hyper_nodes_any_tier_is_the_whole_cluster(kubectl, muster, kubelets):

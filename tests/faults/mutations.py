@@ -16,8 +16,10 @@ from muster.controller.state.informers import Informers
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
+from muster.core.model.admission import Pin
 from muster.core.model.checks import CheckState
 from muster.core.model.topology import Topology
+from muster.core.nomination import node_assigner
 from muster.core.placement.cluster import ClusterState
 from muster.core.scheduler.resize import Resizer
 from muster.core.scheduler.scheduler import Scheduler
@@ -144,6 +146,7 @@ _LOSSES = Odds(
     webhooks=(None,),
 )
 _DEVICES = Odds(devices=True, job_counts=(6,))
+_RACKS = Odds((cluster_faults.node_is_drained,), kinds=("vcjob",), job_counts=(6,), racks=True)
 MUTATIONS = {
     "usage is not rebuilt after a restart": Mutation(
         Invariant.NEVER_OVERSPENDS, Scheduler, "load", _forget_usage
@@ -292,7 +295,14 @@ MUTATIONS = {
         Topology,
         "path",
         lambda original, topology, labels: original(topology, {**labels, "rack": "left"}),
-        Odds((cluster_faults.node_is_drained,), kinds=("vcjob",), job_counts=(6,), racks=True),
+        _RACKS,
+    ),
+    "pods that require a rack are left to kube-scheduler": Mutation(
+        Invariant.ONE_DOMAIN,
+        node_assigner,
+        "_planned",
+        lambda original, *given: replace(original(*given), pin=Pin.NONE),
+        _RACKS,
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

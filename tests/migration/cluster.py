@@ -13,7 +13,7 @@ from tests.support.incumbents import LONG_AGO, definition, owned, pod, with_fina
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.scheduler_groups import pod_group, volcano_pod
 from tests.support.training import pytorch_job, training_job
-from tests.support.volcano import on, task, vcjob
+from tests.support.volcano import hard, hyper_node, on, task, vcjob
 from tests.support.waiting import until
 
 DEPLOYMENTS = Resource("apps/v1", "deployments")
@@ -36,6 +36,7 @@ async def define(kubectl):
         definition("jobs", "batch.volcano.sh", "Job", "v1alpha1"),
         definition("queues", "scheduling.volcano.sh", "Queue", "v1beta1", namespaced=False),
         definition("podgroups", "scheduling.volcano.sh", "PodGroup", "v1beta1"),
+        definition("hypernodes", "topology.volcano.sh", "HyperNode", "v1alpha1", namespaced=False),
         definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
         definition("mpijobs", "kubeflow.org", "MPIJob", "v2beta1"),
     ]
@@ -141,12 +142,16 @@ async def volcanos_part(kubectl):
     await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 2}, priority=1))
     claim = {"mountPath": "/data", "volumeClaimName": "data", "volumeClaim": {}}
     restart = [on("PodEvicted", "RestartJob")]
+    in_rack = {"networkTopology": hard("rack")}
+    pair = {"totalPartitions": 1, "partitionSize": 2, "networkTopology": hard(1)}
+    await kubectl.create(hyper_node("r1", 1, "node", tierName="rack"))
     for name, replicas, phase, spec in [
-        ("gang", 2, "Running", {"policies": restart, "plugins": {"svc": []}}),
+        ("gang", 2, "Running", {"policies": restart, "plugins": {"svc": []}} | in_rack),
         ("unbound", 1, "Pending", {}),
         ("done", 1, "Completed", {"volumes": [claim]}),
     ]:
-        body = vcjob(name, task(replicas=replicas), local_queue=None, queue="lab", **spec)
+        workers = task(replicas=replicas, **{"partitionPolicy": pair} if name == "gang" else {})
+        body = vcjob(name, workers, local_queue=None, queue="lab", **spec)
         job = await kubectl.create(body)
         state = {"phase": phase, "lastTransitionTime": LONG_AGO}
         await kubectl.patch("vcjob", name, "status", status={"state": state, "retryCount": 1})

@@ -66,6 +66,9 @@ async def test_a_migration_in_two_steps(
     await kubectl.until("Queue", "default", lambda q: dig(q, "status.allocated.cpu") == "2")
     await kubectl.until("Queue", "spark", lambda q: dig(q, "status.allocated.cpu") == "3")
     await kubectl.until("Service", "gang")
+    await kubectl.until("HyperNode", "r1", lambda rack: dig(rack, "status.nodeCount") == 1)
+    order = "status.admission.podSetAssignments.0.order"
+    assert dig(await kubectl.workload("gang", kind="vcjob"), order) == [0, 2]
     await training.reaches(kubectl, "Running", "mpi", "MPIJob")
     as_v1 = Resource("kubeflow.org/v1", "mpijobs"), Key("default", "mpi")
     assert dig(await kubectl.client.get(*as_v1, Json), "spec.writtenAs") == "v2beta1"

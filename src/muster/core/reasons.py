@@ -108,6 +108,11 @@ def no_flavor(queue: Queue, details: Iterable[str]) -> WaitReason:
     return WaitReason(WaitCode.NO_FLAVOR, f"{text}. {remedy}")
 
 
+def no_topology(queue: Queue, details: Iterable[str]) -> WaitReason:
+    text = f"no flavor of {queue.title} suits it: {'; '.join(details)}"
+    return WaitReason(WaitCode.NO_FLAVOR, f"{text}. Change the topology that it asks for")
+
+
 def no_gpu_flavor(queue: str, flavor: str, offered: Iterable[str]) -> WaitReason:
     names = ", ".join(offered)
     remedy = (
@@ -148,6 +153,11 @@ def no_node(detail: str, unavailable: Sequence[str] = ()) -> WaitReason:
     return WaitReason(WaitCode.NO_NODE, f"{text}. {_CHANGE}. {_IF_SCALED}")
 
 
+def with_unlabelled(reason: WaitReason, label: str, nodes: Collection[str]) -> WaitReason:
+    text = f"It cannot use nodes that lack the label {label}, such as {min(nodes)}"
+    return WaitReason(reason.code, f"{reason.text}. {text}")
+
+
 def new_nodes() -> WaitReason:
     return WaitReason(WaitCode.NEW_NODES, "waiting for an autoscaler to add nodes for its pods")
 
@@ -165,7 +175,7 @@ def no_node_ever(text: str) -> WaitReason:
     The job is too large for good, unless a node that is there could come back into use.
     """
     code = WaitCode.NO_NODE if _UNAVAILABLE in text else WaitCode.TOO_LARGE
-    return WaitReason(code, text.partition(f". {_IF_SCALED}")[0])
+    return WaitReason(code, text.replace(f". {_IF_SCALED}", ""))
 
 
 def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) -> WaitReason:

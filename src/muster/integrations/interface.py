@@ -20,7 +20,7 @@ from muster.api.podspec.slips import slips_in
 from muster.api.run_options import RunOptions, read_run_options
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
-from muster.core.model.ranks import RankLabel
+from muster.core.model.ranks import RankLabel, Ranks
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.observed import JobInfo
@@ -199,6 +199,10 @@ class GenericJob(Object):
 
     def count_limits(self) -> Counts | None:
         """The most pods of each role that it can have for now, if more have been refused."""
+        return None
+
+    def ranks(self, role: str) -> Ranks | None:
+        """Only if muster creates the role's pods, and all of them may run at once."""
         return None
 
     def wait_reason(self) -> WaitReason | None:

@@ -230,7 +230,7 @@ NODES, NO_NODE = "waiting for room on the nodes: needs ", "no node can hold it: 
 @pytest.mark.parametrize(
     ("roles", "text"),
     [
-        ([pods(8, IN_RACK)], NODES + "8 pods in one rack; the best rack, r1, has room for 5"),
+        ([pods(8, IN_RACK)], NODES + "8 pods in one rack; the best rack, a/r1, has room for 5"),
         (
             [pods(8, required(BLOCK, (4, HOST)))],
             NODES + "8 pods in one block, with each 4 in one hostname; the best block, a, has room"

@@ -1,13 +1,19 @@
 """A required domain holds as nodes are lost or relabelled, as a gang grows, and with no pins."""
 
 import pytest
+from msgspec.structs import replace
 
 from muster.core.model.admission import Pin
 from muster.core.model.constraints import Constraints
 from muster.core.model.gang import PodControl
+from muster.core.model.level_words import ANY_TOPOLOGY
 from muster.core.model.node_pools import NodePool
-from muster.core.model.topology import nodes_by_rank
-from tests.core.racks import PAIRS, PREFERS_A_RACK, Racks, pods
+from muster.core.model.queues import Flavor
+from muster.core.model.ranks import ByRank, RankLabel, Ranks
+from muster.core.model.topology import Topology, TopologyRequest, nodes_by_rank
+from muster.core.model.wait_reason import WaitCode
+from tests.core.harness import queue
+from tests.core.racks import PAIRS, PREFERS_A_RACK, RACKS, Racks, pods
 
 MANAGED = {"control": PodControl.MANAGED}
 EVERY_CONTROL = pytest.mark.parametrize(
@@ -58,6 +64,87 @@ def test_an_elastic_gang_grows_only_in_its_rack(control):
     env = Racks(a=2).submit("job", pods(4, min_count=1), control=control).bind("job")
     assert ranks(env.move("b0", "b").move("b1", "b").schedule()) == ["a0", "a1"]
     assert ranks(env.move("a2", "a").schedule()) == ["a0", "a1", "a2"]
+
+
+@EVERY_CONTROL
+@pytest.mark.parametrize("least", [0, 2])
+def test_above_its_minimum_a_gang_starts_and_grows_by_whole_slices(control, least):
+    env = Racks(a=3).submit("job", pods(6, PAIRS, min_count=least), control=control).bind("job")
+    assert ranks(env) == ["a0", "a1"]
+    assert ranks(env.move("b0", "b").schedule()) == ["a0", "a1"]
+    assert ranks(env.move("a3", "a").schedule()) == ["a0", "a1", "a2", "a3"]
+
+
+def end(env, *ended, reclaimed=True):
+    """The pods of these ranks succeed, and their Workload comes to say so."""
+    info = env.infos["job"]
+    (role,), nodes = info.gang.roles, ranks(env)
+    known = replace(role.ranks, ended=role.ranks.ended.union(ended))
+    role = replace(role, ranks=known)
+    if reclaimed:
+        role = replace(role, count=known.left, min_count=max(role.minimum - len(ended), 0))
+    for rank in ended:
+        env.end_pods(node=nodes[rank])
+    env.write(info, gang=replace(info.gang, roles=(role,)))
+    return env.schedule()
+
+
+def vacancies(env):
+    return set(env.cluster.assumed_pods(env.infos["job"].gang).get("main", ()))
+
+
+def test_the_vacancy_is_that_of_the_rank_that_failed_and_not_of_one_that_has_ended():
+    env = Racks(a=2, b=2).submit("job", pods(4, PAIRS, ranks=Ranks(4)), **MANAGED).bind("job")
+    assert vacancies(end(env, 0).end_pods(node="b1").schedule()) == {"b1"}
+
+
+def test_the_vacancy_is_that_of_the_pod_that_waits_at_its_gate():
+    by_rank = ByRank((RankLabel("index"),))
+    env = Racks(a=2, b=2).submit("job", pods(4, PAIRS, by_rank=by_rank), control=PodControl.GATED)
+    info = env.bind("job").end_pods(node="a0").end_pods(node="b1").infos["job"]
+    env.write(info, gang=replace(info.gang, roles=(pods(3, PAIRS, by_rank=by_rank),)))
+    env.pod("again", "", 4, job="job", role="main", labels={"index": "3"})
+    assert vacancies(env.schedule()) == {"b1"}
+
+
+def test_a_gang_stays_as_it_is_until_its_workload_says_that_a_rank_has_ended():
+    env = Racks(a=2, b=2).submit("job", pods(4, PAIRS, ranks=Ranks(4)), **MANAGED).bind("job")
+    assert end(env, 0, reclaimed=False).scheduler.lost_nodes("job") is None
+    assert ranks(env) == ["a0", "a1", "b0", "b1"]
+
+
+def test_a_later_slice_does_not_take_the_nodes_that_two_others_have_left():
+    role = pods(6, PAIRS, min_count=4, ranks=Ranks(6))
+    env = Racks(a=2, b=2).submit("job", role, **MANAGED).bind("job")
+    assert vacancies(end(env, 0, 2)) == set()
+    assert ranks(end(env, 3)) == ["", "a1", "", "", "b0", "b1"]
+
+
+def test_roles_share_their_rack_though_their_flavors_have_different_topologies():
+    env = Racks(queue("q", {"any": 4, "other": 4}))
+    other = Flavor("other", {"pool": "other"}, topology=Topology("flat", ("rack",)))
+    flavors = {"any": Flavor("any", {"pool": "any"}, topology=RACKS), "other": other}
+    env.configure(replace(env.config, flavors=flavors))
+    for rack, pool in (("a", "any"), ("b", "other")):
+        env.node(f"{rack}0", 4, {"rack": rack, "pool": pool})
+    within = TopologyRequest("Rack", required=True, group="job", topology=ANY_TOPOLOGY)
+    assert not env.submit("job", pods(1, within, name="leader"), pods(1, within)).running
+    assert env.node("b1", 4, {"rack": "b", "pool": "any"}).schedule().racks_of("job") == {"b"}
+
+
+@pytest.mark.parametrize("is_quota_free", [True, False])
+def test_a_gang_that_needs_a_node_with_no_rack_is_told_of_the_label(is_quota_free):
+    env = Racks(queue("q", 12), a=2).node("stray", 4)
+    if not is_quota_free:
+        env.put("other", "a0")
+    reason = env.submit("job", pods(3, None), preempts=False).reason("job")
+    assert reason.code is WaitCode.NO_NODE
+    assert "lack the label rack, such as stray" in reason.text
+
+
+def test_a_level_that_no_flavor_has_is_answered_with_those_that_they_have():
+    text = Racks(a=1).submit("job", pods(1, TopologyRequest("row", True))).reason("job").text
+    assert "row, only rack, kubernetes.io/hostname. Change the topology" in text
 
 
 @pytest.mark.parametrize("request_", [pods(3), pods(4, PAIRS)], ids=["whole", "slices"])

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.model.gang import PodControl
-from muster.core.model.queues import Timing
+from muster.core.model.queues import TERMINATING, StopPolicy, Timing
 from muster.core.model.resources import ONE, Resources
-from tests.core.harness import Cluster, queue, role
+from tests.core.harness import Cluster, queue, queue_config, role
 
 DRIVER = role(1, name="driver")
 
@@ -72,3 +72,17 @@ def test_every_driver_that_runs_gets_the_executors_that_it_was_promised(seed):
             assert executors >= min(asked, least - 1)
             assert charged == max(least, executors + 1)
         assert sum(charge(cluster, each)[1] for each in cluster.running) <= 10
+
+
+@pytest.mark.parametrize("why", [{"stop": StopPolicy.HOLD}, {"inactive_reason": TERMINATING}])
+def test_in_an_inactive_queue_a_gang_uses_the_quota_that_it_holds_and_no_more(why):
+    cluster = start(Cluster(8, 8, parts=[queue("q", 8)]), "first", 4)
+    cluster.configure(queue_config(queue("q", 8, **why)))
+
+    ask_for(cluster, "first", 6)
+    assert charge(cluster, "first") == (3, 4)
+
+    (lost,) = cluster.nodes_of("first")
+    cluster.cluster.set_node(lost, None)
+    assert lost not in cluster.schedule().nodes_of("first")
+    assert charge(cluster, "first") == (3, 4)

@@ -11,6 +11,7 @@ from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.network_topology import HYPER_NODES, LOWEST_TIER
 from muster.cli.check.findings import Diagnostic
+from muster.core import reasons
 from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.model.level_words import ANY_TOPOLOGY, no_such_level, why_unknown
@@ -46,7 +47,7 @@ class Topologies:
         if queue and self._nodes and not found and any(each.is_binding for each in requests):
             least = tuple(replace(role, count=role.minimum) for role in gang.roles)
             if reason := no_node(self._cache, queue, replace(gang, roles=least, job="any")):
-                yield Diagnostic("warning", reason.text, ())
+                yield Diagnostic("warning", reasons.no_node_ever(reason.text).text, ())
 
     def _of_levels(self, request: TopologyRequest, queue: Queue | None) -> Iterator[Diagnostic]:
         config = self._config

@@ -22,7 +22,7 @@ from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission, Eviction, EvictionReason
-from muster.core.placement.pod_assignments import pod_assignments
+from muster.core.placement.pod_assignments import planned_ranks, pod_assignments
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed import run_options
@@ -68,9 +68,9 @@ class PodCreator:
         self, observed: ObservedJob, info: WorkloadInfo, admission: Admission
     ) -> Operation | float:
         job, state = observed.job, observed.stored
-        admitted = admission.counts(info.gang)
+        admitted, planned = admission.counts(info.gang), planned_ranks(info.gang, admission)
         missing = desired_pods.missing(
-            state, observed.policy, observed.pod_states, admitted, observed.now
+            state, observed.policy, observed.pod_states, admitted, observed.now, planned
         )
         if info.readiness is Readiness.STARTING:
             missing = _gated_first(observed, missing)
@@ -187,12 +187,14 @@ def _bodies(
     job, build = observed.job, observed.job.pod_builder(observed.stored)
     labels = workload_builder.pod_labels(job, info.gang.local_queue, admission)
     options, roles = job.run_options(), {role.name: role for role in observed.policy.roles}
+    planned = planned_ranks(info.gang, admission)
     for assignment in admission.assignments:
         role = assignment.role
         pods = (pod for replica, pod in observed.pods.items() if replica.role == role)
         ranks = {replica: replica.rank for replica in replicas if replica.role == role}
         assumed = observed.assumed_pods.get(role, {})
-        shares = pod_assignments(assignment, assumed, map(pinned_node, pods), ranks)
+        pinned = map(pinned_node, pods)
+        shares = pod_assignments(assignment, assumed, pinned, ranks, only_own=role in planned)
         for replica, own in shares.items():
             name, attempt = job.pod_name(replica), observed.stored.attempt
             draft = run_options.apply(build(replica), options, observed.policy, roles[role])

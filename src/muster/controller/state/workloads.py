@@ -303,7 +303,10 @@ class WorkloadSync:
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
         started = job.pod_control(), job.has_independent_pods(), job.is_elastic()
-        limits = job.count_limits(), job.run_options(), job.prebuilt_workload()
+        workloads = self._informers.workloads_by_job[job.metadata.uid]
+        sets = (pod_set for each in workloads for pod_set in each.spec.pod_sets)
+        ranks = [job.ranks(s.name) for s in sets if (own := s.topology_request) and own.slices]
+        limits = job.count_limits(), job.run_options(), job.prebuilt_workload(), ranks
         return gone, job.paused(), avoid_nodes, limits, checkpoint, started, job.wait_reason()
 
     def _update_suspects(self) -> None:

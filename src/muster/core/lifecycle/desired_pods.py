@@ -1,6 +1,7 @@
 """What a stored job state asks for: which pods to create, and when to sync again."""
 
 import math
+from collections.abc import Container, Mapping
 
 from muster.core.lifecycle import create_backoff, events, partitions, time_limit
 from muster.core.lifecycle.policy import BRIEF_LINGER, JobPolicy, RecoveryConfig, RolePolicy
@@ -37,9 +38,17 @@ def is_ready(state: JobState, policy: JobPolicy) -> bool:
 
 
 def missing(
-    state: JobState, policy: JobPolicy, pods: PodStates, charged: Counts, now: float
+    state: JobState,
+    policy: JobPolicy,
+    pods: PodStates,
+    charged: Counts,
+    now: float,
+    planned: Mapping[str, Container[int]] | None = None,
 ) -> list[ReplicaId]:
-    """The replicas to create pods for. None while an old pod remains: attempts never overlap."""
+    """The replicas to create pods for. None while an old pod remains: attempts never overlap.
+
+    Of a role that is in `planned`, only those ranks may start.
+    """
     if not state.started or state.ending or state.eviction_request:
         return []
     if state.to_delete or now < state.not_before:
@@ -52,6 +61,8 @@ def missing(
         if _may_begin(role, up) and is_due(role, state):
             wanted = (ReplicaId(role.name, rank) for rank in range(role.replicas))
             absent = [replica for replica in wanted if replica not in created]
+            if planned and role.name in planned:
+                absent = [replica for replica in absent if replica.rank in planned[role.name]]
             absent = partitions.in_turn(role, absent, state.active)
             room = charged.get(role.name, 0) - state.count(state.active, role.name)
             replicas += absent[: max(room, 0)]

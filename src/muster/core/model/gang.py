@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Labels
 from muster.core.model.device_charge import DeviceCharge
-from muster.core.model.ranks import ByRank
+from muster.core.model.ranks import ByRank, Ranks
 from muster.core.model.resources import Resources
 from muster.core.model.topology import TopologyRequest
 
@@ -47,6 +47,8 @@ class Role(Struct, frozen=True):
     by_rank: ByRank = ByRank()
     topology: TopologyRequest | None = None
     device_charge: DeviceCharge = DeviceCharge()
+    # For a role in slices whose pods muster creates. No rank then takes the node of another.
+    ranks: Ranks | None = None
 
     @property
     def charge(self) -> Resources:
@@ -56,6 +58,20 @@ class Role(Struct, frozen=True):
     def charge_for(self, pods: int) -> Resources:
         """The quota that so many of its pods take, with the claims that they share."""
         return self.charge * pods + self.device_charge.shared
+
+    @property
+    def slice_size(self) -> int:
+        """That of its largest slices; 1 if it has none."""
+        return self.topology.slices[0].size if self.topology and self.topology.slices else 1
+
+    def in_whole_slices(self, pods: int, beside: int) -> int:
+        """The most of these pods that leave no slice in part, `beside` those that it has."""
+        ended = len(self.ranks.ended) if self.ranks else 0
+        return max(pods - (ended + beside + pods) % self.slice_size, 0)
+
+    def is_to_run(self, rank: int) -> bool:
+        """As far as that is known."""
+        return self.ranks is None or (rank < self.ranks.total and rank not in self.ranks.ended)
 
     @property
     def all_constraints(self) -> Constraints:

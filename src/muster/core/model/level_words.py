@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from muster.core.model.constraints import HOSTNAME
 from muster.core.model.topology import Topology
 
 # In a request, in place of a topology's name: its level is a word, and any topology may have it.
@@ -53,6 +54,7 @@ def _name(topology: Topology, level: str) -> str:
 def _fit(word: str, topology: Topology, level: str) -> int:
     """Higher is better: its label, another name, either in any case, and then the end of one."""
     names = [level, *(name for name, its in topology.aliases if its == level)]
+    names += ["node"] * (level == HOSTNAME)
     if word in names:
         return 4 if word == level else 3
     wanted, spellings = _parts(word), [_parts(name) for name in names]

@@ -7,6 +7,17 @@ from msgspec import Struct
 from muster.core.model.constraints import Constraints, Labels
 
 
+class Ranks(Struct, frozen=True):
+    """Those of a role that has one pod for each."""
+
+    total: int
+    ended: frozenset[int] = frozenset()  # they will not run again
+
+    @property
+    def left(self) -> int:
+        return self.total - len(self.ended)
+
+
 class RankLabel(Struct, frozen=True):
     """A label whose value follows from a pod's rank, which is its index in its role."""
 

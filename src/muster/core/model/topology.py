@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from muster.core.model.constraints import Labels
+from muster.core.model.constraints import HOSTNAME, Labels
 
 # A domain is known by its value at each level from the widest down, since two blocks may each have
 # a "rack-1". The empty path is the whole cluster.
@@ -44,6 +44,10 @@ class Topology(Struct, frozen=True, cache_hash=True):
             return "cluster"
         level = self.levels[depth - 1]
         return dict(self.titles).get(level) or level.rpartition("/")[2]
+
+    def name_of(self, domain: Path) -> str:
+        """With the domains above it, such as "b2/r1", unless it is a node."""
+        return domain[-1] if self.levels[len(domain) - 1] == HOSTNAME else "/".join(domain)
 
 
 class Slice(Struct, frozen=True):

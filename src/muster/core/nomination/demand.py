@@ -3,9 +3,10 @@
 from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
-from muster.core.model.topology import Path
+from muster.core.model.topology import Path, Topology
 from muster.core.nomination.node_assigner import needs_checks, pod_infos
 from muster.core.nomination.topology_assigner import topology_groups
+from muster.core.placement.topology.groups import NO_TOPOLOGY
 from muster.core.placement.topology.layout import paths_of
 from muster.core.preemption.domain_room import Demand
 
@@ -33,15 +34,16 @@ def largest_demand(cache: Cache, gang: Gang, admission: Admission) -> Demand | N
 
 
 def domains_in_words(cache: Cache, gang: Gang, admission: Admission) -> str:
-    level, paths = domains_of(cache, gang, admission)
+    topology, paths = domains_of(cache, gang, admission)
+    names = (f"{topology.title(len(path))} {topology.name_of(path)}" for path in paths[:MOST_NAMED])
     more = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
-    return ", ".join(f"{level} {path[-1]}" for path in paths[:MOST_NAMED]) + more
+    return ", ".join(names) + more
 
 
-def domains_of(cache: Cache, gang: Gang, admission: Admission) -> tuple[str, list[Path]]:
-    """The title of the level that the gang asks for, if any, and its admission's domains there."""
+def domains_of(cache: Cache, gang: Gang, admission: Admission) -> tuple[Topology, list[Path]]:
+    """An admission's domains at the level that the gang asks for, if any, with their topology."""
     if (demand := largest_demand(cache, gang, admission)) is None:
-        return "", []
+        return NO_TOPOLOGY, []
     topology, depth = demand.group.topology, demand.depth or demand.slice_depth
     paths = paths_of(cache.cluster.nodes, topology, admission.nodes)
-    return topology.title(depth), sorted({path[:depth] for path in paths})
+    return topology, sorted({path[:depth] for path in paths})

@@ -192,6 +192,8 @@ class _Search:
             self._of_groups[group, pod_set_group] = flavor
         if worst.mode <= FitMode.TOO_SMALL:
             explain = reasons.no_flavor if worst.mode is FitMode.UNSUITED else reasons.too_large
+            if all(each.flavor.name in unsuited for each in options):
+                explain = reasons.no_topology
             return explain(self._queue, (each.note for each in options))
         if worst.mode < FitMode.FIT:
             usable = [

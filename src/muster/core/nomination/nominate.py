@@ -6,8 +6,8 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import AdmittedWorkload, Cache
-from muster.core.model.gang import Gang, Role
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
+from muster.core.model.gang import Counts, Gang, Role
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.fit import FitMode
@@ -49,27 +49,46 @@ def _nominate(
     scale_up: bool,
 ) -> Nomination | WaitReason:
     search = Search(cache, queue, gang, pending_victims, ruled_out)
+    known = cache.workloads.get(gang.uid)
+    runs = known and known.state is AdmissionState.ADMITTED and not known.admission.awaits_checks
+    have = known.admission.counts(known.gang) if known and runs else {}
     if scale_up and cache.scale_ups.pools and gang.job:
         fallback = ScaleUpSearch(cache, queue, gang, pending_victims, ruled_out)
-        result = _largest(gang, partial(fallback.improve_on, search))
+        result = _largest(gang, have, partial(fallback.improve_on, search))
     else:
-        result = _largest(gang, search.best)
+        result = _largest(gang, have, search.best)
     return replace(result, blockers=search.blockers) if isinstance(result, Nomination) else result
 
 
 def _largest(
-    gang: Gang, attempt: Callable[[tuple[Role, ...]], Nomination | WaitReason]
+    gang: Gang, have: Counts, attempt: Callable[[tuple[Role, ...]], Nomination | WaitReason]
 ) -> Nomination | WaitReason:
     nomination = attempt(gang.roles)
     if is_viable(nomination) or all(role.minimum == role.count for role in gang.roles):
         return nomination
-    part = _shrink(gang.roles, attempt)
+    part = _shrink(gang.roles, lambda roles: attempt(_in_whole_slices(roles, gang, have)))
     if isinstance(part, WaitReason) or part.viable:
         return part
     # The wait reason names the smallest size, but quota is withheld for the whole gang.
     if isinstance(nomination, WaitReason):
         return replace(part, flavors=replace(part.flavors, mode=FitMode.NO_FIT))
     return replace(nomination, flavors=replace(nomination.flavors, reason=part.flavors.reason))
+
+
+def _in_whole_slices(roles: tuple[Role, ...], gang: Gang, have: Counts) -> tuple[Role, ...]:
+    """Above its minimum, a role that is cut gives up whole slices. At least one is left."""
+
+    def rounded(role: Role, full: Role, more: int) -> Role:
+        if role.slice_size == 1 or role.count in (0, full.count):
+            return role
+        count = role.in_whole_slices(role.count + more, beside=have.get(role.name, 0))
+        return replace(role, count=min(max(count, full.minimum), full.count))
+
+    pairs = list(zip(roles, gang.roles, strict=True))
+    fewer = tuple(rounded(role, full, 0) for role, full in pairs)
+    if any(role.count for role in fewer):
+        return fewer
+    return tuple(rounded(role, full, role.slice_size - 1) for role, full in pairs)
 
 
 def _shrink(

@@ -4,9 +4,11 @@ from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.nomination.topology_assigner import topologies_of
+from muster.core.placement.pod_info import NodeCounts
 from muster.core.placement.topology import orders
 from muster.core.placement.topology.groups import Group, groups_of
 from muster.core.placement.topology.strays import strays
+from muster.core.placement.topology.vacant_ranks import needless
 
 
 def required_groups(cache: Cache, gang: Gang, admission: Admission) -> list[Group]:
@@ -29,3 +31,17 @@ def stray_nodes(cache: Cache, gang: Gang, admission: Admission) -> dict[str, set
         if nodes := set(strays(cache.cluster.nodes, group, settled)):
             found |= dict.fromkeys(group.members, nodes)
     return found
+
+
+def needless_vacancies(cache: Cache, gang: Gang, admission: Admission) -> NodeCounts:
+    """Those that no rank can take. The ranks that are next need domains for their own slices."""
+    # A role's count follows the end of a rank only once its Workload has been written.
+    if not (roles := {r.name: r for r in gang.roles if r.ranks and r.count <= r.ranks.left}):
+        return {}
+    bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
+    found = (
+        (a.role, needless(roles[a.role], a, bound.get(a.role, {}), assumed[a.role]))
+        for a in admission.assignments
+        if a.role in roles and a.role in assumed and a.order
+    )
+    return {role: nodes for role, nodes in found if nodes}

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, Cache
 from muster.core.model.admission import HEADROOM, Admission, Assignment
@@ -9,24 +11,26 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.level_words import ANY_TOPOLOGY, why_unknown
 from muster.core.model.queues import Flavor, Queue, QueueConfig, ResourceGroup
 from muster.core.model.topology import Topology, TopologyRequest
-from muster.core.model.wait_reason import WaitReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.placement.diagnosis import diagnose_nodes
 from muster.core.placement.pod_info import PodInfo
 from muster.core.placement.topology import orders
-from muster.core.placement.topology.diagnosis import never_fits
+from muster.core.placement.topology.diagnosis import never_fits, with_unlabelled
 from muster.core.placement.topology.groups import Group, groups_of
+from muster.core.placement.topology.layout import in_topology
 
 
 def topology_groups(cache: Cache, gang: Gang, admission: Admission) -> list[Group]:
     """The roles that are placed by topology, with the nodes that a running gang keeps."""
-    topologies = topologies_of(cache.config, gang, admission.queue, admission.assignments)
-    if not topologies:
+    admitted = cache.workloads.get(gang.uid)
+    runs = admitted and admitted.state is AdmissionState.ADMITTED
+    running = admitted.admission.assignments if admitted and runs else ()
+    by_role = {each.role: each for each in running}
+    by_role |= {a.role: a for a in admission.assignments if a.count or a.role not in by_role}
+    if not (topologies := topologies_of(cache.config, gang, admission.queue, [*by_role.values()])):
         return []
-    admitted, kept = cache.workloads.get(gang.uid), {}
-    if admitted and admitted.state is AdmissionState.ADMITTED:
-        roles, pods = {r.name: r for r in gang.roles}, cache.cluster.pods_on_nodes(gang)
-        for each in admitted.admission.assignments:
-            if each.role in topologies:
-                kept[each.role] = orders.kept(roles[each.role], each, pods)
+    roles, pods = {r.name: r for r in gang.roles}, cache.cluster.pods_on_nodes(gang)
+    kept = {a.role: orders.kept(roles[a.role], a, pods) for a in running if a.role in topologies}
     return groups_of(gang, topologies, kept)
 
 
@@ -84,7 +88,23 @@ def no_domain(
             reason = never_fits(cache.cluster.nodes, group, roles)
             for role in group.members:
                 by_role.setdefault(role, []).append(reason)
-    return next((each[0] for each in by_role.values() if all(each)), None)
+    too_large = (each[0] for each in by_role.values() if all(each))
+    return next(too_large, None) or _too_few_labelled(cache, gang, flavors, roles)
+
+
+def _too_few_labelled(
+    cache: Cache, gang: Gang, flavors: Sequence[Flavor], roles: Sequence[PodInfo]
+) -> WaitReason | None:
+    """If every flavor has one topology, it confines the roles that require no level too."""
+    topologies, index = {flavor.topology for flavor in flavors}, cache.cluster.nodes
+    if len(topologies) != 1 or (topology := topologies.pop()) is None:
+        return None
+    confined = {r.name: topology for r in gang.roles if not (r.topology and r.topology.topology)}
+    own = [pods for pods in roles if pods.role in confined and pods.requests]
+    for pods in in_topology(own, groups_of(gang, confined, {})):
+        if (reason := diagnose_nodes(index, pods)).code is WaitCode.NO_NODE:
+            return with_unlabelled(index, reason, topology.levels)
+    return None
 
 
 def topologies_of(
@@ -98,11 +118,29 @@ def topologies_of(
             flavors += (name for group in config.queues[queue].groups for name in group.flavors)
         if topology := config.topology_of(request, flavors):
             found[each.role] = topology
+    sharing: dict[tuple[str, str], list[str]] = {}
+    for role, topology in found.items():
+        if (own := requests[role]) and own.group and own.required and topology.depth(own.level):
+            sharing.setdefault((own.group, own.level), []).append(role)
+    for (_, level), roles in sharing.items():
+        found |= dict.fromkeys(roles, _shared([found[role] for role in roles], level))
     return found
+
+
+def _shared(topologies: Sequence[Topology], level: str) -> Topology:
+    """One for roles that have to share a domain, though their flavors' topologies may differ.
+
+    It is the one that has the most levels above that domain, with the levels below that all have.
+    """
+    deepest = max(topologies, key=lambda each: each.depth(level) or 0)
+    depth = deepest.depth(level) or 0
+    below = [each for each in deepest.levels[depth:] if all(each in t.levels for t in topologies)]
+    return replace(deepest, levels=(*deepest.levels[:depth], *below))
 
 
 def _lacks(topology: Topology | None, request: TopologyRequest) -> str:
     missing = [each for each in request.levels if not topology or topology.depth(each) is None]
     if missing:
-        return f"has no topology with the level {missing[0]}"
+        known = f", only {', '.join(topology.levels)}" if topology and not request.topology else ""
+        return f"has no topology with the level {missing[0]}{known}"
     return "" if topology else "has no topology"

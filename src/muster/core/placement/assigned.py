@@ -1,15 +1,16 @@
 """Which pods of an admitted gang are still to come, and to which nodes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, repeat
 
 from msgspec import Struct, field
 
-from muster.core.model.admission import Admission
-from muster.core.model.gang import Gang
+from muster.core.model.admission import Admission, Assignment
+from muster.core.model.gang import Gang, Role
 from muster.core.placement.pod_info import NodeCounts, PodInfo, by_role
 from muster.core.placement.ranks import on_their_nodes
+from muster.core.placement.topology.vacant_ranks import most_needed
 
 
 class Assigned(Struct):
@@ -38,11 +39,7 @@ class Assigned(Struct):
         for assignment in (a for a in self.admission.assignments if a.role in roles):
             role, taken = roles[assignment.role], bound.get(assignment.role, {})
             left = charged[role.name] - sum(taken.values())
-            unbound = {}
-            for node, wanted in assignment.nodes.items():
-                if (count := min(wanted - taken.get(node, 0), left)) > 0:
-                    unbound[node] = count
-                    left -= count
+            unbound = _unbound(role, assignment, taken, left, pods)
             if assignment.ranks:
                 on_nodes = (pod for pod in pods if pod.node)
                 assumed += on_their_nodes(gang, role, assignment, unbound, on_nodes)
@@ -79,3 +76,18 @@ class Assigned(Struct):
             if len(nodes) <= each.count and (count := min(each.count, surplus[each.role])) > 0:
                 refused[each.role] = Counter(islice(chain(nodes, repeat("")), count))
         return refused
+
+
+def _unbound(
+    role: Role, assignment: Assignment, taken: Mapping[str, int], left: int, pods: Iterable[PodInfo]
+) -> dict[str, int]:
+    """The nodes of the `left` pods that are not bound. More than so many may be vacant."""
+    nodes, unbound = assignment.nodes, dict[str, int]()
+    has_choice = role.slice_size > 1 and 0 < left < (Counter(nodes) - Counter(taken)).total()
+    first = most_needed(role, assignment, pods) if has_choice else ()
+    for node, most in chain(zip(first, repeat(1)), nodes.items()):
+        vacant = nodes.get(node, 0) - taken.get(node, 0) - unbound.get(node, 0)
+        if (count := min(most, vacant, left)) > 0:
+            unbound[node] = unbound.get(node, 0) + count
+            left -= count
+    return unbound

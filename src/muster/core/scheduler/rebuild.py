@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
-from muster.core.model.gang import Counts
+from muster.core.model.gang import Counts, Role
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Resources
 from muster.core.model.topology import order_of
@@ -53,6 +53,8 @@ def moved_if_better(
 
 def with_more_pods(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     gang = admitted.gang
+    if admitted.admission.queue in cache.tree.inactive:
+        return into_headroom(cache, admitted)
     return _grown(cache, admitted, {role.name: gang.max_count(role) for role in gang.roles})
 
 
@@ -95,23 +97,16 @@ def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admi
 def rebuild(
     cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts, size: Counts
 ) -> Admission | None:
-    """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum."""
+    """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum.
+
+    An inactive queue grants no more quota, but the gang may use what it holds there.
+    """
     gang, kept = admitted.gang, _kept(cache, admitted, dropped)
     have, pods = kept.counts(gang), kept.without_headroom()
-    missing = tuple(
-        replace(
-            role,
-            count=max(size[role.name] - have.get(role.name, 0), 0),
-            min_count=max(role.minimum - have.get(role.name, 0), 0),
-            device_charge=role.device_charge.without_shared()
-            if role.name in have
-            else role.device_charge,
-        )
-        for role in gang.roles
-    )
+    missing = tuple(_missing(role, have, size[role.name]) for role in gang.roles)
     queue, nomination = cache.config.queues.get(kept.queue), None
     unchecked = _unchecked_flavors(queue, admitted.admission) if queue else set()
-    if queue and queue.name not in cache.tree.inactive:
+    if queue and all(f in cache.config.flavors for group in queue.groups for f in group.flavors):
         other_flavors = frozenset(
             (each.role, flavor)
             for each in kept.assignments
@@ -130,7 +125,10 @@ def rebuild(
         joined = [_joined(each, added.pop(each.role, None)) for each in pods.assignments]
         joined += (each for each in added.values() if each.count)  # roles that are new
         if all(joined):
-            return Admission(kept.queue, tuple(filter(None, joined))).with_headroom(gang, kept)
+            whole = Admission(kept.queue, tuple(filter(None, joined))).with_headroom(gang, kept)
+            is_held = all(n <= admitted.usage.get(fr, 0) for fr, n in whole.usage(gang).items())
+            if is_held or kept.queue not in cache.tree.inactive:
+                return whole
     return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
 
 
@@ -139,6 +137,16 @@ def _unchecked_flavors(queue: Queue, admission: Admission) -> set[str]:
     passed = admission.checks_in(queue)
     others = (check for check in queue.checks if check.covers_growth and check not in passed)
     return {flavor for check in others for flavor in check.flavors}
+
+
+def _missing(role: Role, have: Counts, size: int) -> Role:
+    """The pods that would bring a role to this size."""
+    kept, charge = have.get(role.name, 0), role.device_charge
+    count, least = max(size - kept, 0), max(role.minimum - kept, 0)
+    if least < count and size < role.count:
+        count = max(role.in_whole_slices(count, beside=kept), least)
+    charge = charge.without_shared() if role.name in have else charge
+    return replace(role, count=count, min_count=least, device_charge=charge)
 
 
 def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:

@@ -10,7 +10,7 @@ from itertools import chain
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
-from muster.core.nomination.required_domains import stray_nodes
+from muster.core.nomination.required_domains import needless_vacancies, stray_nodes
 from muster.core.placement.pod_info import NodeCounts, PodInfo, by_role
 from muster.core.placement.vacancies import has_better_node, tier
 from muster.core.planning.reservations import Reservations
@@ -111,6 +111,7 @@ class Resizer:
 
     def _unusable(self, admitted: AdmittedWorkload, ruled_out: NodeCounts) -> NodeCounts:
         found = (
+            needless_vacancies(self._cache, admitted.gang, admitted.admission),
             ruled_out,
             self._cache.cluster.unschedulable_pods(admitted.gang),
             self._strays(admitted),

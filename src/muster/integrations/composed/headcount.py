@@ -16,10 +16,11 @@ class Headcount(NamedTuple):
     counts: Counter[str]  # the members, and the places that are kept for missing pods
     minimums: Counter[str]
     succeeded: Counter[str]
+    optional: int = 0  # places in `counts` for pods that it need not wait for
 
     @property
     def vacancies(self) -> int:
-        return self.counts.total() - len(self.members)
+        return self.counts.total() - len(self.members) - self.optional
 
 
 def count_heads(

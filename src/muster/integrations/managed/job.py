@@ -21,6 +21,7 @@ from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.gpus import claimed_gpus
 from muster.core.model.queues import ANY_DEFAULT
+from muster.core.model.ranks import Ranks
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.interface import GenericJob
@@ -232,6 +233,13 @@ class ManagedJob(GenericJob, kw_only=True):
 
     def count_limits(self) -> Counts | None:
         return create_backoff.count_limits(self.state()) if self.status.muster.stall else None
+
+    def ranks(self, role: str) -> Ranks | None:
+        own = next((each for each in self._policy_or_empty().roles if each.name == role), None)
+        if own is None or own.at_once < own.replicas:
+            return None
+        ended = (r.rank for r in self.state().succeeded | self.state().failed if r.role == role)
+        return Ranks(own.replicas, frozenset(rank for rank in ended if rank < own.replicas))
 
     def rank_of(self, pod: Pod) -> str:
         replica = managed_pods.replica_of(pod)

@@ -47,6 +47,15 @@ class Subgroups:
             pods += len(unit.pods)
         return max(pods, min_member)
 
+    def vacancies(self) -> Counter[str]:
+        """By role, the pods that running subgroups lack. They keep their whole slices."""
+        vacant = Counter[str]()
+        for pods, _ in self._units if self.partitions else ():
+            staying, role = [*filter(is_staying, pods)], role_of(pods[0])
+            if role in self.partitions and not all(pod.spec.is_gated for pod in staying):
+                vacant[role] += self.partitions[role].size - len(staying)
+        return +vacant
+
     def wait_reason(self) -> WaitReason | None:
         if self._lacking:
             index, missing = min(self._lacking.items())

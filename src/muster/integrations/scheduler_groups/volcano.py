@@ -14,10 +14,11 @@ from muster.api.kueue import grants
 from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import PodSet
 from muster.api.network_topology import NetworkTopology
+from muster.api.podspec.pod_info import role_of
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.integrations.composed.composition import Composition
-from muster.integrations.composed.headcount import has_succeeded, is_staying
+from muster.integrations.composed.headcount import Headcount, has_succeeded, is_staying
 from muster.integrations.composed.roles import role_by_shape
 from muster.integrations.integration import Claim, NewPod
 from muster.integrations.interface import Partitions
@@ -92,6 +93,13 @@ class VolcanoGroup(GroupJob):
 
     def pods_by_need(self) -> Sequence[Pod]:
         return self._subgroups().pods
+
+    def headcount(self) -> Headcount:
+        heads = super().headcount()
+        if not (vacant := self._subgroups().vacancies()):
+            return heads
+        counts = heads.counts | (Counter(map(role_of, heads.members)) + vacant)
+        return heads._replace(counts=counts, optional=counts.total() - heads.counts.total())
 
     def wait_reason(self) -> WaitReason | None:
         if not self.is_admitted() and (reason := self._subgroups().wait_reason()):

@@ -68,6 +68,8 @@ def read_roles(
             role = replace(role, constraints=replace(role.constraints, gpu_flavor=flavor))
         if request:
             role = replace(role, topology=request.read())
+        if job and role.slice_size > 1:
+            role = replace(role, ranks=job.ranks(pod_set.name))
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
         if is_composed:  # its pods exist, so the ResourceQuotas count them already

@@ -40,7 +40,7 @@ from muster.integrations.workload import running
 from muster.integrations.workload.reader import read_admission, read_workload
 from muster.integrations.workload.topology import stored_assignments, with_assignments
 from muster.migration.plan import job_state
-from muster.migration.plan.topology import pinned
+from muster.migration.plan.topology import pinned, with_partitions
 
 
 class Write(NamedTuple):
@@ -187,6 +187,7 @@ def _charge(
     admission = _admission(workload_info(workload, job, snapshot), pods, snapshot)
     by_role = ((replica.role, pod) for replica, pod in pods.items())
     admission = pinned(admission, stored_assignments(workload), job, by_role, snapshot.nodes)
+    admission = with_partitions(admission, job, pods)
     ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
     steps = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)

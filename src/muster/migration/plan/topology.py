@@ -1,4 +1,4 @@
-"""The nodes of a job that Kueue placed by topology. Kueue stores only their domains."""
+"""The nodes of a job that was placed by topology. Kueue stores only their domains."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +10,7 @@ from muster.api import limits
 from muster.api.errors import BadField
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.topology_assignment import TopologyAssignment
+from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission, Assignment, Pin
 from muster.core.model.constraints import Labels
 from muster.core.model.ranks import ByRank
@@ -45,6 +46,21 @@ def pinned(
         for each in admission.assignments
     )
     return replace(admission, assignments=tuple(assignments))
+
+
+def with_partitions(
+    admission: Admission, job: GenericJob, pods: Mapping[ReplicaId, Pod]
+) -> Admission:
+    """With the node of each rank of a task in partitions, so that a new pod rejoins its own."""
+
+    def in_order(each: Assignment) -> Assignment:
+        own = {r.rank: p.spec.node_name for r, p in pods.items() if r.role == each.role and p.live}
+        ranks = range(max(own, default=-1) + 1)
+        return replace(each, order=order_of(own.get(rank, "") for rank in ranks))
+
+    roles = job.partitions()
+    ordered = (in_order(a) if a.role in roles and a.nodes else a for a in admission.assignments)
+    return replace(admission, assignments=tuple(ordered))
 
 
 def _rank(job: GenericJob, role: str, pod: Pod) -> int | None:

@@ -28,13 +28,23 @@ def explain(
         return reason
     reason = diagnose(index, role, gang)
     if reason.code is WaitCode.NO_NODE or not groups:
-        return reason
+        levels = (g.topology.levels for g in groups if role.role in g.members)
+        return with_unlabelled(index, reason, next(levels, ()))
     roles = [role if each.role == role.role else each for each in gang]
     for group in groups:
         if permanent := never_fits(index, group, roles):
             return permanent
     own = next((g for g in groups if g.is_binding and role.role in g.members), None)
     return _short_level(index, own, roles) if own else reason
+
+
+def with_unlabelled(index: NodeIndex, reason: WaitReason, levels: Sequence[str]) -> WaitReason:
+    """The reason, with the first of these levels whose label some nodes lack."""
+    for level in levels:
+        nodes = index.by_name.items()
+        if names := [name for name, info in nodes if info.node and level not in info.node.labels]:
+            return reasons.with_unlabelled(reason, level, names)
+    return reason
 
 
 def never_fits(index: NodeIndex, group: Group, roles: Sequence[PodInfo]) -> WaitReason | None:
@@ -137,14 +147,15 @@ def _wanted(group: Group, need: Need) -> str:
 
 
 def _room_now(bundle: Bundle, need: Need, best: Room | None) -> str:
-    title, most = bundle.group.topology.title(bundle.depth), _most(need, best)
+    topology = bundle.group.topology
+    title, most = topology.title(bundle.depth), _most(need, best)
     if bundle.home:
-        return f"its {title}, {bundle.home[-1]}, has room for {most}"
+        return f"its {title}, {topology.name_of(bundle.home)}, has room for {most}"
     if not bundle.depth:
         return f"there is room for {most}"
     if best is None or not most:
         return f"no {title} has room for any"
-    return f"the best {title}, {best.path[-1]}, has room for {most}"
+    return f"the best {title}, {topology.name_of(best.path)}, has room for {most}"
 
 
 def _together(group: Group, roles: Sequence[PodInfo]) -> str:

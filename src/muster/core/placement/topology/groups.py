@@ -1,7 +1,7 @@
 """A gang's topology requests, resolved against the topologies that its roles were given."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -21,11 +21,15 @@ class Slicing(NamedTuple):
 class Member(NamedTuple):
     slices: tuple[Slicing, ...]  # each is deeper than the one before
     kept: Sequence[str]  # the node of each rank that is placed already; empty for the others
+    ended: frozenset[int] = frozenset()  # ranks that need no node
+
+    @property
+    def taken(self) -> frozenset[int]:
+        return self.ended.union(rank for rank, node in enumerate(self.kept) if node)
 
     def free_ranks(self, pods: int) -> list[int]:
-        """The lowest ranks that have no node."""
-        kept = self.kept
-        return list(islice((n for n in count() if n >= len(kept) or not kept[n]), pods))
+        """The lowest ranks that need a node."""
+        return list(islice(filterfalse(self.taken.__contains__, count()), pods))
 
 
 class Group(Struct, frozen=True, eq=False):
@@ -54,12 +58,12 @@ def groups_of(
         request = role.topology or TopologyRequest()
         key = topologies[role.name], request.group, "" if request.group else role.name
         requests.setdefault(key, {})[role.name] = request
-    groups = []
+    groups, ended = [], {r.name: r.ranks.ended if r.ranks else frozenset() for r in gang.roles}
     for (topology, _, _), by_role in requests.items():
         required = (topology.depth(each.level) for each in by_role.values() if each.required)
         depth = max(filter(None, required), default=0)
         members = {
-            role: Member(_slices(topology, request, depth), kept.get(role, ()))
+            role: Member(_slices(topology, request, depth), kept.get(role, ()), ended[role])
             for role, request in by_role.items()
         }
         groups.append(Group(topology, depth, members))

@@ -24,7 +24,8 @@ def kept(role: Role, assignment: Assignment, pods: Iterable[PodInfo]) -> list[st
     nodes = [""] * max(len(planned), left.total())
     bound = (pod for pod in pods if pod.role == role.name and not pod.assumed)
     seen = [(role.by_rank.rank_of(pod.labels), pod.node) for pod in bound]
-    for rank, node in (*seen, *enumerate(planned)):
+    to_run_first = sorted(enumerate(planned), key=lambda each: not role.is_to_run(each[0]))
+    for rank, node in (*seen, *to_run_first):
         if rank is not None and 0 <= rank < len(nodes) and left[node] and not nodes[rank]:
             nodes[rank] = node
             left[node] -= 1

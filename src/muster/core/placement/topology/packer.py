@@ -48,7 +48,7 @@ class Packer:
         self._index, self._gang, self._groups, self._scores = index, gang, groups, scores
         self._taken = ranks.taken_by(gang, placed_before()) if self.terms else {}
         for role, member in (each for group in groups for each in group.members.items()):
-            self._taken[role] = frozenset(rank for rank, node in enumerate(member.kept) if node)
+            self._taken[role] = member.taken
         self._at_rank: dict[str, dict[int, PodInfo]] = {}  # if the terms tell ranks apart
 
     def pack(self, roles: Sequence[PodInfo]) -> NodeAssignment | PodInfo:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from muster.api.network_topology import HYPER_NODES, LOWEST_TIER, level_of
-from muster.core.model.topology import Topology
+from muster.core.model.topology import Path, Topology
 from muster.integrations.volcano.topology.hyper_node import HyperNode
 
 MOST_TIERS = 16
@@ -25,6 +25,9 @@ class Tiers(Topology, frozen=True, cache_hash=True):
         if allowed > max(self.numbers, default=0):
             return 0
         return next((n for n, tier in enumerate(self.numbers, 1) if tier <= allowed), None)
+
+    def name_of(self, domain: Path) -> str:
+        return domain[-1]
 
 
 def read_tiers(hyper_nodes: Collection[HyperNode]) -> Tiers:
