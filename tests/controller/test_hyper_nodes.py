@@ -59,7 +59,7 @@ async def test_a_job_keeps_to_a_hyper_node_as_the_tree_changes(kubectl, controll
 
     assert racks_of(await kubelets.running("three", 3)) == "bbb"
     await waits(kubectl, "wide", "4 pods in one rack, and the largest rack could hold 3")
-    await waits(kubectl, "typo", "row")
+    await waits(kubectl, "typo", "no level 'row'; write one of tier 2, rack")
     await says(kubectl, "b", 3, "Valid")
     await says(kubectl, "spine", 5, "MemberNotFound")
     findings, _ = await check_cluster(kubectl.client, kubectl.namespace)

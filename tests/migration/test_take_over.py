@@ -161,7 +161,7 @@ async def nothing_of_theirs_blocks(kubectl):
     maps = await client.list(CONFIG_MAPS, Json, query={"labelSelector": "muster/kept-from"})
     kept = [json.loads(gzip.decompress(b64decode(m["binaryData"]["object"]))) for m in maps]
     specs = {each["metadata"]["name"]: each["spec"] for each in kept if "spec" in each}
-    assert (len(kept), specs["kueue"]) == (15, {"replicas": 1})
+    assert (len(kept), specs["kueue"]) == (16, {"replicas": 1})
     assert specs[f"workloads.{KUEUE}"]["conversion"]["strategy"] == "Webhook"
 
 

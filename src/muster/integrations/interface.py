@@ -145,7 +145,13 @@ class GenericJob(Object):
         found -= {
             k for k in self.metadata.annotations if k.startswith(kueue.PROVISIONING_PARAMETER)
         }
-        ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
+        ignored = sorted(
+            key + " unless it annotates a pod template" * (key in kueue.TOPOLOGY_ANNOTATIONS)
+            for key in found - kueue.UNDERSTOOD
+            if f"{kueue.GROUP}/" in key
+        )
+        for_the_job = {keys.WITHIN, keys.PREFER_WITHIN} - self.metadata.annotations.keys()
+        ignored += (f"{key} unless it annotates the job" for key in sorted(for_the_job & found))
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
             ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue
         is_rigid = self.POD_CONTROL is PodControl.SUSPENDED and not self.is_elastic()

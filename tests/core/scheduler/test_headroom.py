@@ -86,3 +86,15 @@ def test_in_an_inactive_queue_a_gang_uses_the_quota_that_it_holds_and_no_more(wh
     cluster.cluster.set_node(lost, None)
     assert lost not in cluster.schedule().nodes_of("first")
     assert charge(cluster, "first") == (3, 4)
+
+
+@pytest.mark.parametrize(("least", "stays"), [(0, False), (2, True)])
+def test_pods_that_an_inactive_queue_will_never_let_through_go_back_in_line(least, stays):
+    cluster, floor = Cluster(8, parts=[queue("q", 8)]), Resources({"gpu": least * ONE})
+    info = cluster.submit("g", DRIVER, control=PodControl.COMPOSED, min_resources=floor).infos["g"]
+    cluster.configure(queue_config(queue("q", 8, inactive_reason=TERMINATING)))
+
+    roles = (replace(DRIVER, count=0), role(1, 1, "later", min_count=0))
+    cluster.write(info, gang=replace(info.gang, roles=roles))
+
+    assert (cluster.scheduler.eviction("g") is None) == stays

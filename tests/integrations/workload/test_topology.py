@@ -128,9 +128,16 @@ def test_a_bad_annotation_is_named_with_its_remedy(annotations, says):
 
 def test_an_annotation_that_is_not_on_a_template_is_reported():
     key = f"{KUEUE}/podset-required-topology"
-    assert read(manifests.job("a", annotations={key: "rack"}), Job).ignored_fields() == [key]
+    named = [f"{key} unless it annotates a pod template"]
+    assert read(manifests.job("a", annotations={key: "rack"}), Job).ignored_fields() == named
     labelled = template() | {"metadata": {"labels": {key: "rack"}}}
-    assert read(manifests.job("a", template=labelled), Job).ignored_fields() == [key]
+    assert read(manifests.job("a", template=labelled), Job).ignored_fields() == named
+
+
+def test_so_is_within_on_a_template():
+    annotated = template() | {"metadata": {"annotations": {"muster/within": "rack"}}}
+    job = read(manifests.job("a", template=annotated), Job)
+    assert job.ignored_fields() == ["muster/within unless it annotates the job"]
 
 
 def test_the_templates_of_a_group_must_agree():

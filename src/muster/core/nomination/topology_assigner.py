@@ -8,7 +8,7 @@ from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, Cache
 from muster.core.model.admission import HEADROOM, Admission, Assignment
 from muster.core.model.gang import Gang, Role
-from muster.core.model.level_words import ANY_TOPOLOGY, why_unknown
+from muster.core.model.level_words import ANY_TOPOLOGY, no_such_level, why_unknown
 from muster.core.model.queues import Flavor, Queue, QueueConfig, ResourceGroup
 from muster.core.model.topology import Topology, TopologyRequest
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -70,6 +70,9 @@ def without_levels(
             detail = f"{'the cluster' if request.topology else 'its flavor'} {lacks}"
             if request.topology == ANY_TOPOLOGY:
                 detail = why_unknown(request.level, config.topologies.values()) or detail
+            elif own := config.topologies.get(request.topology):
+                unknown = (each for each in request.levels if own.depth(each) is None)
+                detail = no_such_level(next(unknown), [own])
             return reasons.no_node(detail), role
     return None
 

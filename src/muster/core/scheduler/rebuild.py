@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
-from muster.core.model.gang import Counts, Role
+from muster.core.model.gang import Counts, PodControl, Role
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Resources
 from muster.core.model.topology import order_of
@@ -60,16 +60,28 @@ def with_more_pods(cache: Cache, admitted: AdmittedWorkload) -> Admission | None
 
 def into_headroom(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     """With the further pods for which it already holds quota."""
+    has_any = admitted.admission.headroom is not None
+    return _grown(cache, admitted, _size_with_headroom(admitted)) if has_any else None
+
+
+def has_no_use_for_its_admission(cache: Cache, admitted: AdmittedWorkload) -> bool:
+    """Whether all its pods wait for more quota, which its queue has ceased to grant."""
+    gang, is_inactive = admitted.gang, admitted.admission.queue in cache.tree.inactive
+    waits = is_inactive and gang.control is PodControl.COMPOSED and any(gang.counts.values())
+    return waits and not any(_size_with_headroom(admitted).values())
+
+
+def _size_with_headroom(admitted: AdmittedWorkload) -> Counts:
     gang, size = admitted.gang, dict(steady_size(admitted))
     if (headroom := admitted.admission.trimmed(gang).headroom) is None:
-        return None
+        return size
     left = headroom.resources
     for role in gang.roles:
         fit = (left[r] // role.charge[r] for r in headroom.flavors if role.charge[r])
         more = min(min(fit, default=0), gang.max_count(role) - size[role.name])
         size[role.name] += more
         left += role.charge * -more
-    return _grown(cache, admitted, size)
+    return size
 
 
 def _grown(cache: Cache, admitted: AdmittedWorkload, size: Counts) -> Admission | None:

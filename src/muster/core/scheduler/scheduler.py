@@ -22,6 +22,7 @@ from muster.core.scheduler import quota_holders, scale_up
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.flavor_migration import FlavorMigrator
+from muster.core.scheduler.rebuild import has_no_use_for_its_admission
 from muster.core.scheduler.resize import Resizer
 from muster.core.workload import checks
 from muster.core.workload.info import Readiness, WorkloadInfo
@@ -72,7 +73,8 @@ class Scheduler:
         self._migrator.configure()
         stops = {each.stop for each in config.queues.values()}
         stops |= {each.stop for each in config.local_queues.values()}
-        evictable = self.cache.workloads if StopPolicy.DRAIN in stops else self._assumed.evictions
+        may_evict = StopPolicy.DRAIN in stops or tree.inactive
+        evictable = self.cache.workloads if may_evict else self._assumed.evictions
         self._assumed.changed |= {uid: None for uid in evictable if self.eviction(uid)}
 
     def load(self, infos: Iterable[WorkloadInfo]) -> None:
@@ -148,6 +150,8 @@ class Scheduler:
         local = config.local_queue(gang.namespace, gang.local_queue)
         if local and local.stop is StopPolicy.DRAIN:
             return Eviction(EvictionReason.LOCAL_QUEUE_STOPPED)
+        if has_no_use_for_its_admission(self.cache, admitted):
+            return Eviction(EvictionReason.CHANGED, detail="its queue has no quota for its pods")
         return self._assumed.evictions.get(uid)
 
     def reason(self, uid: str) -> WaitReason | None:

@@ -27,7 +27,8 @@ class Tiers(Topology, frozen=True, cache_hash=True):
         return next((n for n, tier in enumerate(self.numbers, 1) if tier <= allowed), None)
 
     def name_of(self, domain: Path) -> str:
-        return domain[-1]
+        name = domain[-1]
+        return f"of node {name.strip('()')} alone" if name.startswith("(") else name
 
 
 def read_tiers(hyper_nodes: Collection[HyperNode]) -> Tiers:
