@@ -1,4 +1,4 @@
-"""One cluster's whole way: from the incumbents to muster, in two steps."""
+"""One cluster's whole way: from the incumbents to muster, in two steps, and back."""
 
 import gzip
 import json
@@ -16,7 +16,7 @@ from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.ports import Port
 from muster.migration import adopt, takeover
-from tests.migration import cluster
+from tests.migration import cluster, way_back
 from tests.migration.cluster import CHECKS, DEPLOYMENTS, VALIDATING
 from tests.support import accounts, incumbents, manifests, training, volcano
 from tests.support.flawed import FLAWED
@@ -78,7 +78,12 @@ async def test_a_migration_in_two_steps(
     await their_jobs_go_on(kubectl, kubelets, line)
     await their_checks_go_on(kubectl, kubelets)
     await the_crds_refuse_what_check_refuses(kubectl)
+    await way_back.jobs_wait_and_shrink(kubectl, kubelets, line[0])
     await check_misses_a_permission(kubectl.client)
+    await controller.stop()
+    code, said = await muster("uninstall")
+    assert code == 0, said
+    await way_back.kueue_can_clear_what_muster_wrote(kubectl, line[0])
 
 
 async def refusals(kubectl, muster):

@@ -186,6 +186,10 @@ async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_
     before[second] = uids(await kubelets.running(second, 2))
     del before["torch"]
 
+    await kubelets.exit(kubelets.live(second)[0])
+    await kubectl.workload(second, lambda found: dig(found, "status.reclaimablePods"))
+    before[second] = uids(await kubelets.running(second, 1))
+
     await controller.stop()
     await go_back(plane, kubectl, tmp_path)
     definition = await kubectl.client.get(CRDS, Key("", f"workloads.{KUEUE}"), Json)
@@ -196,6 +200,13 @@ async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_
     del before["plain"]
     assert not kubelets.seen[fourth] + kubelets.seen[fifth]
     assert {job: uids(kubelets.live(job)) for job in before} == before
+
+    for job in (second, "partial"):  # one that muster admitted, and one that it adopted
+        name = dig(await kubectl.workload(job), "metadata.name")
+        await kubectl.patch("Workload", name, spec={"active": False})
+        await kubectl.workload(job, lambda found: not dig(found, "status.admission"))
+    for job in (fourth, fifth):
+        await kubelets.running(job, 2)
 
 
 @pytest.mark.usefixtures("kueue")

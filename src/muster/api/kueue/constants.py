@@ -47,6 +47,7 @@ ADMISSION_MANAGER = "kueue-admission"
 # What only Kueue itself writes. Muster finds these after a take-over.
 WORKLOAD = f"{GROUP}/workload"
 MANAGED = f"{GROUP}/managed"
+RECLAIMABLE_PODS_MANAGER = "kueue-reclaimable-pods"
 
 # On the pods that the pod webhook gates. `MANAGED` is their label and their finalizer.
 POD_GROUP = f"{GROUP}/pod-group-name"

@@ -31,7 +31,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
-from muster.migration.rollback import delete_crd_policy, restore_cohort_names
+from muster.migration.rollback import delete_crd_policy, prepare_for_kueue
 
 MOST_NAMED = 5
 
@@ -229,7 +229,7 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
         if delete_crds:
             await uninstallation.delete_crds(client, kinds)
         else:
-            await restore_cohort_names(client, kinds)
+            await prepare_for_kueue(client, kinds)
         kept = [] if delete_jobs else await uninstallation.jobs(client, kinds)  # as they now are
         unfinished = [job for job in kept if not uninstallation.has_ended(job)]
         secrets = await uninstallation.delete_clearml_secrets(client, unfinished)
