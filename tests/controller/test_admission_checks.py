@@ -1,8 +1,11 @@
 """Admission checks, with the test as an outside controller that was written for Kueue."""
 
+import msgspec
 import pytest
 
+from muster.api.kueue.queues import ClusterQueue
 from muster.kube.errors import Forbidden
+from muster.view.queues import view_cluster_queue
 from tests.controller.test_ray import until_placed
 from tests.controller.test_serving import some_workload
 from tests.support import metrics
@@ -94,6 +97,8 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
     assert status["status"]["admittedWorkloads"] == 0
     assert all(each["spec"].get("schedulingGates") for each in await kubectl.list("Pod"))
 
+    assert view_cluster_queue(msgspec.convert(status, ClusterQueue)).waiting == len(held)
+
     tenant, _ = await become("muster-batch-user")
     with pytest.raises(Forbidden):
         await answer(tenant, held[0], "Ready")
@@ -127,6 +132,7 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
             name, lambda w: is_reserved(w) and entry(w).get("retryCount")
         )
         assert (entry(again)["state"], entry(again)["retryCount"]) == ("Pending", 1)
+        assert "Reset" not in dig(again, "status.muster.reason")
         await answer(kubectl, each, "Ready", podSetUpdates=for_all(each, {"tolerations": [BOUGHT]}))
         (fresh,) = await kubelets.running(name)
         assert fresh["spec"]["nodeSelector"] == {"pool": "cloud"}
@@ -136,7 +142,7 @@ async def test_every_kind_waits_for_its_check_and_gets_the_nodes_that_it_brings(
 
 
 async def test_each_answer_and_silence(muster, kubectl, kubelets):
-    both = ["approval", "budget"]
+    both, misspelt = ["approval", "budget"], {"name": "budget", "onFlavors": ["ayn"]}
     await kubectl.create(
         *map(admission_check, both),
         admission_check("silent", **{"muster/timeout": "1s"}),
@@ -147,13 +153,16 @@ async def test_each_answer_and_silence(muster, kubectl, kubelets):
             cluster_queue(each, 1, "v1beta1", admissionChecks=[each])
             for each in ("silent", "remote")
         ),
-        *map(local_queue, ("team", "silent", "remote")),
+        cluster_queue("typo", 1, admissionChecksStrategy={"admissionChecks": [misspelt]}),
+        *map(local_queue, ("team", "silent", "remote", "typo")),
     )
     for name in (*both, "silent", "remote"):
         await activate(kubectl, name)
     names = ("rejected", "conflict", "later", "typed")
     await kubectl.create(*map(job, names), job("silent", "silent"), job("remote", "remote"))
     rejected, conflict, later, typed = [await kubectl.workload(n, is_reserved) for n in names]
+    await kubectl.create(job("typo", "typo"))
+    assert "ayn, in onFlavors of the check budget" in await kubectl.waits("typo", "QueueInactive")
     assert "MultiKueue" in await kubectl.waits("remote", "QueueInactive")
     assert "did not answer in time: silent" in await kubectl.waits("silent", "Backoff")
 
@@ -170,6 +179,11 @@ async def test_each_answer_and_silence(muster, kubectl, kubelets):
         await answer(kubectl, conflict, "Ready", check, podSetUpdates=update)
     said = await kubectl.waits("conflict", "Held")
     assert "budget sets the label paid-by of main to 'budget', and approval has 'approval'" in said
+    await kubectl.create(job("invalid"))
+    invalid = await kubectl.workload("invalid", is_reserved)
+    update = for_all(invalid, {"labels": {"paid-by": "x y"}})
+    await answer(kubectl, invalid, "Ready", podSetUpdates=update)
+    assert "'x y', which Kubernetes does not allow" in await kubectl.waits("invalid", "Held")
     await kubelets.running("rejected")
     await answer(kubectl, rejected, "Rejected", "budget", "no money left")
     assert "budget says: no money left" in await kubectl.waits("rejected", "Held")

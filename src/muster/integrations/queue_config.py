@@ -74,7 +74,7 @@ def read_queue_config(
             case Node():  # even if cordoned or down, since the jobs on it are still charged
                 allocatable.append(each.allocatable)
     queues = {
-        name: with_checks(kueue.read_queue(each, timing), each, checks)
+        name: with_checks(kueue.read_queue(each, timing), each, checks, flavors)
         for name, each in cluster_queues.items()
     }
     config = replace(

@@ -54,7 +54,7 @@ def view_queue(local: LocalQueue, cluster_queue: ClusterQueue | None) -> QueueVi
         local.spec.cluster_queue or None,
         (cluster_queue.cohort or None) if cluster_queue else None,
         *_activity(local.status.conditions),
-        local.status.pending_workloads,
+        _waiting(local),
         local.status.admitted_workloads,
         tuple(_quotas(cluster_queue)) if cluster_queue else (),
         _own_use(local),
@@ -70,7 +70,7 @@ def view_cluster_queue(queue: ClusterQueue) -> QueueView:
         queue.metadata.name,
         queue.cohort or None,
         *_activity(queue.status.conditions),
-        queue.status.pending_workloads,
+        _waiting(queue),
         queue.status.admitted_workloads,
         tuple(_quotas(queue)),
     )
@@ -99,6 +99,12 @@ def without_controller(reason: str | None) -> str | None:
     """A queue's reason, for a caller who has found that no controller runs."""
     absent = f"no controller has looked at it yet; {CHECK_CONTROLLER}"
     return absent if reason == _AWAITING_CONTROLLER else reason
+
+
+def _waiting(queue: LocalQueue | ClusterQueue) -> int:
+    """With the jobs that hold quota while they wait for their admission checks."""
+    status = queue.status
+    return status.pending_workloads + max(status.reserving_workloads - status.admitted_workloads, 0)
 
 
 def _activity(conditions: Iterable[Condition]) -> tuple[bool, str | None]:

@@ -24,6 +24,8 @@ class CheckController(Controller):
     def add_to(self, scenario):
         """Every queue but the last of three gets both checks."""
         rules = [{"name": CHECKS[0]}, {"name": CHECKS[1], "onFlavors": ["spot"]}]
+        if not any(dig(each, "spec.nodeLabels.pool") for each in scenario.cluster_objects):
+            del rules[1]  # there is no such flavor
         queues = [each for each in scenario.cluster_objects if each["kind"] == "ClusterQueue"]
         for queue in queues[:2]:
             queue["spec"]["admissionChecksStrategy"] = {"admissionChecks": rules}

@@ -1,6 +1,7 @@
 """Reading a ClusterQueue's admission checks, and what they have answered about a Workload."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,9 +12,16 @@ from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import seconds
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.admission_checks import ACTIVE, AdmissionCheck, PodSetUpdate
+from muster.api.kueue.admission_checks import (
+    ACTIVE,
+    AdmissionCheck,
+    AdmissionCheckState,
+    PodSetUpdate,
+)
+from muster.api.kueue.check_status import RESET
 from muster.api.kueue.evictions import counted_as
 from muster.api.kueue.queues import CheckRule, ClusterQueue
+from muster.api.kueue.topology import LABEL_NAME, LONGEST_LABEL_NAME
 from muster.api.kueue.workload import PodSet, Workload
 from muster.core.model.admission import LAPSES
 from muster.core.model.checks import Answer, Answers, Check, CheckState, PodUpdate
@@ -22,6 +30,7 @@ from muster.core.model.queues import CHECK_INACTIVE, InactiveReason, Queue
 MULTIKUEUE = f"{kueue.GROUP}/multikueue"
 PROVISIONING = f"{kueue.GROUP}/provisioning-request"
 _OURS = (keys.PREFIX, kueue.POD_SET, kueue.MANAGED, kueue.QUEUE, kueue.POD_GROUP, kueue.ROLE_HASH)
+_LABEL_VALUE = "([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?"
 
 
 class AddedKeys(NamedTuple):
@@ -32,11 +41,17 @@ class AddedKeys(NamedTuple):
 NO_KEYS, _NO_ANSWERS = AddedKeys(), Answers()
 
 
-def with_checks(queue: Queue, stored: ClusterQueue, known: Mapping[str, AdmissionCheck]) -> Queue:
+def with_checks(
+    queue: Queue, stored: ClusterQueue, known: Mapping[str, AdmissionCheck], flavors: Container[str]
+) -> Queue:
     """The queue with its checks. It is inactive unless each of them could answer."""
     checks, problems = [], [queue.inactive_reason]
     for rule in check_rules(stored):
         check = Check(rule.name, flavors=frozenset(rule.on_flavors))
+        # A misspelt flavor would let every job past the check.
+        for name in (each for each in rule.on_flavors if each not in flavors):
+            text = f"ResourceFlavor {name}, in onFlavors of the check {rule.name}, does not exist"
+            problems.append(InactiveReason("FlavorNotFound", f"{text}; correct it or create it"))
         if (found := known.get(rule.name)) is None:
             text = f"AdmissionCheck {rule.name} does not exist; create it"
             problems.append(InactiveReason("AdmissionCheckNotFound", text))
@@ -96,7 +111,7 @@ def read_answers(workload: Workload) -> Answers:
     if not (status.admission_checks or workload.awaits_checks):
         return _NO_ANSWERS
     each = tuple(
-        Answer(e.name, e.state, seconds(e.last_transition_time), e.message, e.requeue_after_seconds)
+        Answer(e.name, e.state, seconds(e.last_transition_time), _said(e), e.requeue_after_seconds)
         for e in status.admission_checks
     )
     counts = status.scheduling_stats.evictions if status.scheduling_stats else ()
@@ -107,6 +122,11 @@ def read_answers(workload: Workload) -> Answers:
         return replace(answers, updates=dict(_updates(workload)))
     except BadField as error:
         return replace(answers, conflict=str(error))
+
+
+def _said(entry: AdmissionCheckState) -> str:
+    """Users are not to read muster's own note as the check's words."""
+    return "" if entry.message.startswith(RESET) else entry.message
 
 
 def added_keys(workload: Workload) -> dict[str, AddedKeys]:
@@ -141,6 +161,15 @@ def _updates(workload: Workload) -> Iterator[tuple[str, PodUpdate]]:
             yield pod_set.name, _merged(pod_set, updates)
 
 
+def _is_valid(key: str, value: str, *, is_label: bool) -> bool:
+    prefix, _, name = key.rpartition("/")
+    if len(prefix) > 253 or len(name) > 63:
+        return False
+    if is_label:
+        return bool(re.fullmatch(LABEL_NAME, key) and re.fullmatch(_LABEL_VALUE, value))
+    return bool(re.fullmatch(LABEL_NAME, key.lower()))
+
+
 def _merged(pod_set: PodSet, updates: list[tuple[str, PodSetUpdate]]) -> PodUpdate:
     """Updates may only add. Raises `BadField`."""
 
@@ -148,9 +177,12 @@ def _merged(pod_set: PodSet, updates: list[tuple[str, PodSetUpdate]]) -> PodUpda
         set_by: dict[str, tuple[str, str]] = {}
         for check, update in updates:
             for key, value in getattr(update, field).items():
-                wanted = f"{check} sets the {what} {key} of {pod_set.name} to {value[:63]!r}"
+                named = f"the {what} {abridged(key, LONGEST_LABEL_NAME)} of {pod_set.name}"
+                wanted = f"{check} sets {named} to {value[:63]!r}"
                 if key.startswith(_OURS):
                     raise BadField(f"{wanted}, which only muster may set")
+                if not _is_valid(key, value, is_label=field != "annotations"):
+                    raise BadField(f"{wanted}, which Kubernetes does not allow on a pod")
                 first = ("its pod template", own[key]) if key in own else (check, value)
                 other, theirs = set_by.setdefault(key, first)
                 if theirs != value:

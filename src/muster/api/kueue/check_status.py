@@ -9,6 +9,7 @@ from muster.api.kueue.admission_checks import AdmissionCheckState
 from muster.api.kueue.constants import INT32_MAX
 from muster.core.model.checks import CheckState
 
+RESET = "Reset to Pending"  # how the message of such an entry begins, as in Kueue
 Entries = tuple[AdmissionCheckState, ...]
 
 
@@ -23,7 +24,7 @@ def for_checks(entries: Entries, names: Iterable[str], now: float) -> Entries:
 
 def for_growth(entries: Entries, names: Container[str], now: float) -> Entries:
     """Those of these checks that are ready are asked about the pod sets' new counts."""
-    message = "Reset to Pending, as the running workload asks for more pods"
+    message = f"{RESET}, as the running workload asks for more pods"
     return tuple(
         AdmissionCheckState(entry.name, CheckState.PENDING, moment(now), message)
         if entry.name in names and entry.state is CheckState.READY
@@ -43,7 +44,7 @@ def reset(entries: Entries, now: float, *states: CheckState) -> Entries:
             entry.name,
             CheckState.PENDING,
             moment(now),
-            f"Reset to Pending after eviction. Previously: {entry.state.value}",
+            f"{RESET} after eviction. Previously: {entry.state.value}",
             entry.requeue_after_seconds,
             retries if entry.state is CheckState.RETRY else None,
         )
