@@ -9,7 +9,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta, Object
 from muster.api.kueue import queue_reader
 from muster.api.kueue.admission_checks import AdmissionCheck
-from muster.api.kueue.check_reader import check_rules
+from muster.api.kueue.check_reader import PROVISIONING, check_rules
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
@@ -151,7 +151,7 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
             yield "spec.clusterQueue is missing; add it"
         case LocalQueue() if is_cluster and stored.spec.cluster_queue not in context.config.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
-        case AdmissionCheck() if stored.spec.controller_name == provisioning.CONTROLLER:
+        case AdmissionCheck() if stored.spec.controller_name == PROVISIONING:
             yield provisioning.bad_reference(stored)
         case Command():
             yield why_invalid(stored)
