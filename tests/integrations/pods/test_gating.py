@@ -13,6 +13,8 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.accelerators import is_accelerator
 from muster.controller.config import Settings
+from muster.core.model.queues import QueueConfig
+from muster.core.model.resources import ONE
 from muster.integrations.batch.job import Job
 from muster.integrations.integration import Claim, NamespaceQueues, NewPod, PodHook
 from muster.integrations.pods import adoption, webhook
@@ -161,6 +163,27 @@ def test_the_queue_of_an_adopted_pod(requests, label, names, is_confined, expect
     role = adoption.as_role(adopted, Claims({}), None)
     queue = adoption.queue_for(adopted, role, config, is_confined=is_confined)
     assert (queue and config.resolve("ns", queue)) == expected
+
+
+@pytest.mark.parametrize(
+    ("cohort", "uncharged", "expected"),
+    [("org", (), "cards"), ("another", (), "any"), ("org", (GPU,), None)],
+)
+def test_an_adopted_pod_pays_for_a_device_that_its_queue_has_no_quota_for(
+    cohort, uncharged, expected
+):
+    ours = manifests.cluster_queue("cpus", cohortName="org", resourceGroups=[group(any=ONE_CPU)])
+    theirs = manifests.cluster_queue(
+        "gpus", cohortName=cohort, resourceGroups=[group(cards=ONE_GPU)]
+    )
+    stored = [read(ClusterQueue, each, "") for each in (ours, theirs)]
+    stored.append(read(LocalQueue, local_queue("cpus")))
+    config = read_queue_config(stored, QueueConfig(uncharged=uncharged), Settings().timing())
+    adopted = read(Pod, pod(ONE_CPU | ONE_GPU))
+    role = adoption.as_role(adopted, Claims({}), None)
+    (charged,) = adoption.admission_for(adopted, role, "cpus", config, {}).assignments
+    assert charged.flavors.get(GPU) == expected
+    assert charged.resources[GPU] == (ONE if expected else 0)
 
 
 def test_no_job_can_take_the_admission_of_an_adopted_pod():

@@ -51,8 +51,7 @@ def queue_for(pod: Pod, role: Role, config: QueueConfig, *, is_confined: bool) -
 
     Empty if there is none, or if the pod needs none.
     """
-    namespace, devices = pod.metadata.namespace, {name for _, name in role.device_charge.names}
-    wanted = devices.union(filter(is_accelerator, role.charge))
+    namespace, wanted = pod.metadata.namespace, _devices_of(role)
     lacking: dict[str, int] = {}
     for name in _choices(pod, config, must_have_one=is_confined and bool(wanted)):
         local = config.local_queue(namespace, name)
@@ -94,7 +93,12 @@ def admission_for(
     """`nodes` has the labels of the pod's node, which decide its flavors."""
     meta = pod.metadata
     gang = Gang(meta.uid, meta.namespace, meta.name, queue, (role,))
-    return as_it_runs(gang, {kueue.MAIN: Counter([pod.spec.node_name])}, config, nodes)
+    devices = sorted(name for name in _devices_of(role) if not name.startswith(config.uncharged))
+    return as_it_runs(gang, {kueue.MAIN: Counter([pod.spec.node_name])}, config, nodes, devices)
+
+
+def _devices_of(role: Role) -> set[str]:
+    return {*(name for _, name in role.device_charge.names), *filter(is_accelerator, role.charge)}
 
 
 def _choices(pod: Pod, config: QueueConfig, *, must_have_one: bool) -> Iterator[str]:
