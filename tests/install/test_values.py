@@ -9,6 +9,7 @@ from muster.api.installation.names import NAMESPACE
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
+from muster.cli.values import GivenValues
 from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
 from muster.install.manifests.values import Values, as_json, read_values
@@ -108,3 +109,13 @@ def chart_of(commit, folder):
     archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "charts/muster"])
     subprocess.run(["tar", "-xC", folder], input=archive, check=True)
     return folder / "charts/muster"
+
+
+def test_a_setting_of_kueues_that_is_refused_can_be_replaced():
+    mapping = {"name": "gpus", "deviceClassNames": ["gpu.example.com"]}
+    kueues = {"resources": {"deviceClassMappings": [mapping | {"sources": [{"counter": {}}]}]}}
+    with pytest.raises(CommandError, match=r"Kueue's settings: .*sources .*`config:`.*--values"):
+        GivenValues({"image": "ours:1"}, "the options").over_kueues(kueues, {})
+    ours = {"image": "ours:1", "config": {"resources": {"deviceClassMappings": [mapping]}}}
+    merged = GivenValues(ours, "values.yaml").over_kueues(kueues, {})
+    assert merged.settings.device_class_mappings() == {"gpu.example.com": "gpus"}

@@ -32,13 +32,24 @@ class GivenValues(NamedTuple):
     written: Json
     origin: str
 
-    def over(self, installed: Json) -> MergedValues:
+    def over(self, installed: Json, source: str = "the values that are kept") -> MergedValues:
         values = read_values(self.written, self.origin, installed)
         if not values.image:
             raise CommandError(NO_IMAGE)
         kept = list(_differences(as_json(values), as_json(read_values(self.written, self.origin))))
-        origin = f"{self.origin} and the values that are kept" if kept else self.origin
+        origin = f"{self.origin} and {source}" if kept else self.origin
         return MergedValues(values, _load_settings(values, origin), kept)
+
+    def over_kueues(self, settings: Json, installed: Json) -> MergedValues:
+        """For an installation that has no `config`, and so inherits Kueue's settings."""
+        self.over(installed)  # so that a mistake of the user's own is not put down to Kueue
+        try:
+            return self.over(installed | {"config": settings}, "Kueue's settings")
+        except CommandError as error:
+            raise CommandError(
+                f"nothing was changed: {error}. To replace a setting of Kueue's, write it under"
+                " `config:` in a file, and run this again with --values FILE"
+            ) from None
 
 
 def read_given(image: str | None, path: Path | None, *, reset: bool) -> GivenValues:

@@ -129,7 +129,9 @@ async def _resolve_values(
     controller that does not share their Lease.
     """
     inherits = bool(kueue_settings) and not before.get("config")
-    values, chosen, kept = given.over(before | {"config": kueue_settings} if inherits else before)
+    values, chosen, kept = (
+        given.over_kueues(kueue_settings, before) if inherits else given.over(before)
+    )
     try:
         await install_apply.dry_run(client, release.manifests(installation.NAMESPACE, values))
     except Malformed as error:
