@@ -51,7 +51,10 @@ async def test_gangs_that_would_deadlock_pod_by_pod_run_in_turn(muster, kubectl,
     await kubectl.create(vcjob("second", task(replicas=3, pod=one), local_queue=None))
     await kubectl.create(job("third", pods=3, pod=one), job("picky", pod=claiming("new")))
     assert f"3 pods of 1 cpu, 1 device of class {GPUS}" in await kubectl.waits("third", "Nodes")
-    assert "the most that suit it are 0" in await kubectl.waits("picky", "NoNode")
+    assert "its selectors match are 0" in await kubectl.waits("picky", "NoNode")
+    checked = await muster.command("-n", kubectl.namespace, "check")
+    (warning,) = (line for line in checked.splitlines() if "device" in line)
+    assert "picky: no node can hold it" in warning
     assert kubelets.seen["third"] == kubelets.seen["second"] == 0
 
     await kubectl.delete("Job", "third")

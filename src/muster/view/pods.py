@@ -41,12 +41,26 @@ def _obstacles(pod: Pod) -> Iterator[str]:
     if gates := pod.spec.other_gates:
         yield f"waits for whoever set its scheduling gate {', '.join(gates)} to remove it"
     elif pod.spec.is_gated:
-        yield "waits at muster's gate for a node that suits it, and for the quota to use it"
+        yield f"waits at muster's gate for {_awaited(pod)}"
     elif detail := scheduler_message(pod):
         yield f"has no node: {detail}"
     for status in statuses(pod):
         if (waiting := status.state.waiting) and waiting.reason not in _NORMAL_WAITS:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
+
+
+def _awaited(pod: Pod) -> str:
+    made, claims = (
+        {each.name for each in pod.status.resource_claim_statuses},
+        pod.spec.resource_claims,
+    )
+    for each in claims:
+        if (name := each.resource_claim_template_name) and each.name not in made:
+            return f"a claim from ResourceClaimTemplate {name}; create that if it does not exist"
+    text = "a node that suits it, and for the quota to use it"
+    if shared := ", ".join(filter(None, (each.resource_claim_name for each in claims))):
+        return f"{text}. It also waits if ResourceClaim {shared} is gone or is being deleted"
+    return text
 
 
 def unconfirmed_end(pods: Iterable[Pod], now: float) -> str:

@@ -93,6 +93,8 @@ def test_how_many_pods_a_node_holds(offered, requests, same, pods):
         (gpus(2), 3, f"3 pods of 1 cpu, 2 devices of class {GPUS}, and the nodes could hold 2"),
         (claim_template("c", exactly(2), exactly(2)), 1, "meet all of that together"),
         (claim_template("c", exactly(**selecting("it.typo == 1"))), 1, "fails on device device-0"),
+        (claim_template("c", exactly(**selecting("it.typo == 1"))), 1, "reads, and has none"),
+        (claim_template("c", exactly(**selecting("has(it.new)"))), 1, "its selectors match are 0"),
     ],
 )
 def test_the_reason_names_the_class_and_the_figures(claim, count, words):

@@ -55,6 +55,9 @@ class CelSelector(Struct, frozen=True, cache_hash=True):
             return _truth(evaluate({"device": _as_value(device)}))
         except KeyError as error:
             raise SelectorError(f"it has no {error}") from error
+        except _Absent as error:
+            names = (name.partition("/")[2] for name in (*device.attributes, *device.capacity))
+            raise SelectorError(f"{error}, and has {', '.join(sorted(names)) or 'none'}") from error
         except (AttributeError, NameError, RecursionError, TypeError) as error:
             raise NotModelled from error
 
@@ -92,6 +95,10 @@ def _has_computed_name(tokens: list[str]) -> bool:
         if (token == "[" and before != "in" and not is_named) or (token == "in" and first != "["):
             return True
     return False
+
+
+class _Absent(SelectorError):
+    pass
 
 
 class _Quantity(Struct, frozen=True, order=True):
@@ -148,7 +155,7 @@ def _quantity(text: str) -> _Quantity:
 
 def _present(value: Any) -> Any:
     if value is None:
-        raise SelectorError("it lacks an attribute or a capacity that the selector reads")
+        raise _Absent("it lacks an attribute or a capacity that the selector reads")
     return value
 
 

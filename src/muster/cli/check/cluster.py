@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from muster.api.k8s import defaults
+from muster.api.k8s.devices import DEVICE_KINDS
 from muster.api.k8s.meta import Json, Object, reader, title
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -59,7 +60,7 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
     complete = {kind for kind in ALL_KINDS if resource_of(kind) not in hidden}
-    for kind in devices.KINDS:
+    for kind in DEVICE_KINDS:
         # On most clusters no job claims any, so nobody is told that they may not list these.
         with contextlib.suppress(Forbidden, NotFound):
             objects += await list_objects(client, kind, namespace if kind.NAMESPACED else "")

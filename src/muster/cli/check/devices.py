@@ -1,12 +1,13 @@
 """Checking what a job's pods claim: the templates and claims, their classes, and the mappings."""
 
 import contextlib
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from muster.api.devices.claims import Claim, Claims
 from muster.api.devices.mappings import SETTING
+from muster.api.devices.placement import read_classes, read_slice, with_devices
 from muster.api.errors import BadField
-from muster.api.k8s.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate
+from muster.api.k8s.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from muster.api.k8s.meta import Object
 from muster.api.k8s.pod import PodClaim
 from muster.api.kueue.workload import Workload
@@ -15,9 +16,34 @@ from muster.cli.check.references import Sources
 from muster.cli.lookup import suggestion
 from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.core.model.wait_reason import WaitCode
+from muster.core.placement.cluster import ClusterState
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.interface import GenericJob
+from muster.integrations.workload.roles import pod_specs
 
 KINDS: tuple[type[Object], ...] = (ResourceClaim, ResourceClaimTemplate, DeviceClass)
+
+
+class Devices:
+    """The cluster's devices, for trying jobs on its empty nodes."""
+
+    def __init__(self, objects: Sequence[Object]) -> None:
+        self._claims = Claims({}, objects)
+        self._slices = [each for each in objects if isinstance(each, ResourceSlice)]
+
+    def add_to(self, cluster: ClusterState) -> None:
+        cluster.set_device_classes(read_classes(self._claims))
+        for stored in self._slices:
+            with contextlib.suppress(BadField):
+                cluster.set_slice(stored.metadata.name, read_slice(stored))
+        cluster.sync()
+
+    def with_claims(self, info: WorkloadInfo, workload: Workload) -> WorkloadInfo:
+        """If it sees no slice, they may be hidden, and so the claims are left out."""
+        specs = pod_specs(workload, {}) if self._slices and not info.finished else {}
+        namespace = info.gang.namespace
+        pods = {role: [self._claims.of_pod(namespace, s, set())] for role, s in specs.items()}
+        return with_devices(info, pods, self._claims)
 
 
 def diagnose(

@@ -10,6 +10,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.network_topology import HYPER_NODES, LOWEST_TIER
+from muster.cli.check.devices import Devices
 from muster.cli.check.findings import Diagnostic
 from muster.core import reasons
 from muster.core.cache.cache import Cache
@@ -28,6 +29,7 @@ class Topologies:
     def __init__(self, objects: Sequence[Object], config: QueueConfig, *, is_whole: bool) -> None:
         self._nodes = [each for each in objects if isinstance(each, Node)]
         self._tree = HyperNodeTree(each for each in objects if isinstance(each, HyperNode))
+        self.devices = Devices(objects)
         self._config = config
         self._is_whole = is_whole
 
@@ -44,7 +46,9 @@ class Topologies:
         requests = dict.fromkeys(role.topology for role in gang.roles if role.topology)
         found = [each for request in requests for each in self._of_levels(request, queue)]
         yield from found
-        if queue and self._nodes and not found and any(each.is_binding for each in requests):
+        has_claims = any(role.constraints.devices for role in gang.roles)
+        is_picky = has_claims or any(each.is_binding for each in requests)
+        if queue and self._nodes and is_picky and not found:
             least = tuple(replace(role, count=role.minimum) for role in gang.roles)
             if reason := no_node(self._cache, queue, replace(gang, roles=least, job="any")):
                 yield Diagnostic("warning", reasons.no_node_ever(reason.text).text, ())
@@ -79,4 +83,5 @@ class Topologies:
         for node in self._nodes:
             with contextlib.suppress(BadField):
                 cache.cluster.set_node(node.metadata.name, self._tree.read_node(node))
+        self.devices.add_to(cache.cluster)
         return cache

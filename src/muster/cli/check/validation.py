@@ -117,7 +117,9 @@ def _of_topology(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if isinstance(stored, HyperNode):
         yield from context.topologies.of_hyper_node(stored)
     elif isinstance(stored, Workload) or (isinstance(stored, GenericJob) and stored.queue_name()):
-        yield from context.topologies.of_gang(_read(stored, context.defaults).gang)
+        info, workload = _read(stored, context.defaults)
+        gang = context.topologies.devices.with_claims(info, workload).gang
+        yield from context.topologies.of_gang(gang)
 
 
 def _not_found(named: Reference, context: Context) -> Diagnostic:
@@ -159,11 +161,13 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
 
 def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
     """Why the job or Workload could never be admitted. Empty if it could."""
-    reason = _read(stored, defaults).invalid_reason
+    reason = _read(stored, defaults)[0].invalid_reason
     return reason.text if reason and reason.code is WaitCode.INVALID else ""
 
 
-def _read(stored: GenericJob | Workload, defaults: PodDefaults | None) -> WorkloadInfo:
+def _read(
+    stored: GenericJob | Workload, defaults: PodDefaults | None
+) -> tuple[WorkloadInfo, Workload]:
     job = stored if isinstance(stored, GenericJob) else None
     if isinstance(stored, Workload):
         workload = stored
@@ -174,7 +178,7 @@ def _read(stored: GenericJob | Workload, defaults: PodDefaults | None) -> Worklo
     if defaults is None:
         defaults = PodDefaults()
         workload = replace(workload, spec=replace(workload.spec, priority=0))
-    return read_workload(workload, Owner.JOB, job, defaults, 0)
+    return read_workload(workload, Owner.JOB, job, defaults, 0), workload
 
 
 def _assumed_objects(stored: Object) -> Iterator[Object]:

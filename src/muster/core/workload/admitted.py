@@ -109,7 +109,7 @@ def _deadlines(
         return
     if not job.ready and info.readiness is not Readiness.READY:
         detail = pods.other_gate and f"a pod has the scheduling gate {pods.other_gate}"
-        eviction = Eviction(EvictionReason.NOT_READY, detail=detail)
+        eviction = Eviction(EvictionReason.NOT_READY, detail=detail or info.missing_claim)
         if info.readiness is Readiness.STARTING:
             since, timeout = info.admitted_at, timeouts.to_start
         else:

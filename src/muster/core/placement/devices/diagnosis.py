@@ -1,6 +1,7 @@
 """Why no node could ever give a pod its devices."""
 
 from collections.abc import Collection
+from itertools import chain
 
 from muster.core.model.constraints import DeviceClaims, DeviceRequest
 from muster.core.model.devices import resource_for
@@ -24,5 +25,8 @@ def why_no_node(index: DeviceIndex, claims: DeviceClaims, nodes: Collection[str]
     for choices in (each for claim in claims for each in claim.requests if each):
         if all(most(each) < (each.count or 1) for each in choices):
             first = choices[0]
-            return f"it needs {first} on one node, and the most that suit it are {most(first)}"
+            classes = chain(*index.classes.by_quota_resource.values())
+            is_plain = any(each.selectors == first.filter.selectors for each in classes)
+            suit = "suit it" if is_plain else "its selectors match"
+            return f"it needs {first} on one node, and the most that {suit} are {most(first)}"
     return f"it needs {need} on one node, and none has devices that meet all of that together"
