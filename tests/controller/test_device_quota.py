@@ -1,5 +1,6 @@
 """Devices that pods claim are charged, with the real kube-scheduler allocating them."""
 
+import csv
 import json
 
 import pytest
@@ -16,7 +17,7 @@ from tests.support.claims import (
 )
 from tests.support.jobsets import jobset, replicated
 from tests.support.kubectl import dig, message
-from tests.support.manifests import group, job, manifest, queue, template
+from tests.support.manifests import group, job, manifest, queue, template, volcano_queue
 from tests.support.pods import pod
 from tests.support.training import pytorch_job
 from tests.support.volcano import on, replaced, task, vcjob
@@ -73,8 +74,9 @@ async def test_claims_are_charged_whatever_makes_the_pods(muster, kubectl, kubel
     await kubectl.create(vcjob("unmapped", task(pod=claiming("nic")), local_queue=None))
     reason = await kubectl.waits("unmapped", "TooLarge", "vcjob")
     assert f"no quota for DeviceClass {NICS}; ask an admin to list the class in" in reason
-    await kubectl.create(claim_template("tpu", exactly(of="tpu")))
     await kubectl.create(job("lacking", pod=claiming("tpu", "gone")))
+    assert "ResourceClaimTemplate tpu" in await kubectl.waits("lacking", "Claim")
+    await kubectl.create(claim_template("tpu", exactly(of="tpu")))
     checked = await muster.command("-n", kubectl.namespace, "check")
     for text in (reason, "DeviceClass tpu does not exist", "Template gone does not exist"):
         assert text in checked
@@ -82,6 +84,20 @@ async def test_claims_are_charged_whatever_makes_the_pods(muster, kubectl, kubel
     await kubelets.finish("batch", 2)
     await kubelets.running("managed", 2)
     await kubectl.delete("DaemonSet", "daemons", cascade="Background")
+
+    cards = volcano_queue("cards", capability={f"deviceclass/{GPUS}": 1})
+    cards["metadata"]["annotations"] = {"muster/namespaces": kubectl.namespace}
+    await kubectl.create(cards)
+    await kubectl.create(
+        vcjob("capped", task(replicas=2, pod=claiming("one")), local_queue=None, queue="cards")
+    )
+    assert "needs 2 gpus" in await kubectl.waits("capped", "TooLarge", "vcjob")
+    await kubectl.until("Queue", "cards", lambda found: dig(found, "status.muster.deviceResources"))
+    records = await muster.command("-n", kubectl.namespace, "jobs", "--since=1d", "-o", "csv")
+    gpus = {each["name"]: each["gpus"] for each in csv.DictReader(records.splitlines())}
+    assert (gpus["batch"], gpus["managed"]) == ("4", "2")
+    usage = await muster.command("-n", kubectl.namespace, "usage", "-o", "csv")
+    assert float(next(csv.DictReader(usage.splitlines()))["total"]) > 0
 
 
 async def test_a_charge_outlasts_its_template_and_mapping_and_follows_larger_claims(

@@ -3,9 +3,11 @@ from collections import Counter
 
 import pytest
 
+from muster.api.k8s.node import Node
 from muster.api.kueue.queues import ClusterQueue, Cohort
 from muster.core.model.resources import ONE
 from muster.integrations.volcano.queue import Queue
+from muster.view.devices import ClaimedGpus, capacity_with_gpus
 from muster.view.lending import Account, Member, kueue_members, loans, volcano_members
 from tests.support import manifests
 from tests.support.manifests import GPU
@@ -88,3 +90,14 @@ def test_all_that_is_borrowed_is_lent_and_only_from_what_is_idle(seed):
     idle = {name: each.nominal - each.used for name, each in accounts.items()}
     assert all(min(idle[name], 0) <= moved[name] <= max(idle[name], 0) for name in idle)
     assert sum(abs(idle[name] - moved[name]) for name in idle) == abs(sum(idle.values()))
+
+
+def test_gpus_in_slices_are_lent_too():
+    status = {"allocated": {"gpus": 5}, "muster": {"deviceResources": {"cards": "gpus"}}}
+    team = make(
+        Queue, manifests.volcano_queue("team", deserved={"deviceclass/cards": 2}), status=status
+    )
+    nodes = [make(Node, manifests.node("a"))]
+    capacity = capacity_with_gpus(nodes, ClaimedGpus({"a": 8, "gone": 8}), team.status.allocated)
+    assert capacity["gpus"] == 8 * ONE
+    assert told(volcano_members([team], capacity)) == ["unassigned capacity 3 to volcano:team"]

@@ -145,6 +145,10 @@ spec:
                     type: string
                   lastOrder:
                     type: string
+                  deviceResources:
+                    type: object
+                    additionalProperties:
+                      type: string
           metadata:
             type: object
         x-kubernetes-validations:

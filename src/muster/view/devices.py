@@ -1,11 +1,14 @@
 """The GPUs that nodes have in ResourceSlices, and the pods to which they are allocated."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from muster.api.k8s.devices import ResourceClaim, ResourceSlice
+from muster.api.k8s.node import Node
 from muster.core.model.device_selector import DeviceId
+from muster.core.model.gpus import is_gpu
+from muster.core.model.resources import ONE, Resources, total
 
 
 class ClaimedGpus(NamedTuple):
@@ -35,3 +38,15 @@ def claimed_gpus(nodes: Mapping[DeviceId, str], claims: Iterable[ResourceClaim])
                 for each in allocation.devices.results
             )
     return ClaimedGpus(Counter(nodes.values()), by_pod)
+
+
+def capacity_with_gpus(
+    nodes: Collection[Node], gpus: ClaimedGpus, names: Iterable[str]
+) -> Resources:
+    """What the nodes have. The GPUs in slices count under any of these names that is a GPU's."""
+
+    def in_slices(name: str) -> int:
+        return sum(gpus.by_node.get(n.metadata.name, 0) for n in nodes if not n.allocatable[name])
+
+    more = {name: in_slices(name) * ONE for name in set(names) if gpus.by_node and is_gpu(name)}
+    return total(each.allocatable for each in nodes) + more

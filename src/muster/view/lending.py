@@ -112,8 +112,8 @@ def volcano_members(queues: Collection[Queue], capacity: Mapping[str, int]) -> I
     for queue in (each for each in queues if each.parent):
         with contextlib.suppress(BadField):
             used = quantity.parse_all(queue.status.allocated, "allocated")
-            guarantee = quantity.parse_all(queue.spec.guarantee.resource, "guarantee")
-            deserved = quantity.parse_all(queue.spec.deserved, "deserved").at_least(guarantee)
+            guarantee, deserved, _ = queue.spec.amounts(queue.status.muster.device_resources)
+            deserved = deserved.at_least(guarantee)
             members.append(
                 (named(queue.metadata.name), named(queue.parent), deserved, used, guarantee)
             )

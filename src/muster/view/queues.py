@@ -123,9 +123,8 @@ def _own_use(local: LocalQueue) -> dict[str, int | float]:
 
 def _volcano_quotas(queue: Queue) -> Iterator[Quota]:
     used = quantity.parse_all(queue.status.allocated, "allocated")
-    capability = quantity.parse_all(queue.spec.capability, "capability")
-    guarantee = quantity.parse_all(queue.spec.guarantee.resource, "guarantee")
-    deserved = quantity.parse_all(queue.spec.deserved, "deserved").at_least(guarantee)
+    guarantee, deserved, capability = queue.spec.amounts(queue.status.muster.device_resources)
+    deserved = deserved.at_least(guarantee)
     for name in sorted({*used, *capability, *deserved}):
         limit = number(capability[name]) if name in capability else None
         yield Quota("", name, number(used[name]), number(deserved[name]), limit)

@@ -14,13 +14,12 @@ from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.topology import Topology
 from muster.api.kueue.workload import Workload
 from muster.core.model.device_selector import DeviceId
-from muster.core.model.resources import total
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_order import QueueOrder, Routes, queue_orders, routes_of
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.volcano.topology.hyper_node import HyperNode
-from muster.view.devices import claimed_gpus, nodes_of_gpus
+from muster.view.devices import capacity_with_gpus, claimed_gpus, nodes_of_gpus
 from muster.view.domains import DomainView, ReservedDomain, view_domains, view_reserved
 from muster.view.job_detail import JobDetail, view_job_detail
 from muster.view.jobs import State
@@ -111,7 +110,8 @@ class ViewCache:
         sees_nodes, domains = not cluster.visibility(Node).is_hidden, self._view_domains()
         members = list(kueue_members(cluster[ClusterQueue].values(), cluster[Cohort].values()))
         if sees_nodes:
-            capacity = total(each.allocatable for each in cluster[Node].values())
+            used = (name for each in cluster[Queue].values() for name in each.status.allocated)
+            capacity = capacity_with_gpus(cluster[Node].values(), claimed, used)
             members += volcano_members(cluster[Queue].values(), capacity)
         return Overview(
             Counter(summary.row.job.state for summary in summaries.values()),

@@ -196,3 +196,21 @@ def test_a_queue_under_one_that_is_being_deleted_counts_as_terminating():
     meta = {"name": "parent", "deletionTimestamp": "2026-01-01T00:00:00Z"}
     scene = Volcano(msgspec.convert({"metadata": meta}, Queue), queue("child", parent="parent"))
     assert queue_state(scene.scheduler.cache.tree.inactive["volcano:child"]) == "terminating"
+
+
+@pytest.mark.parametrize(
+    ("resources", "capability", "expected"),
+    [
+        ({"a": "gpu"}, {"deviceclass/a": 3}, 3),
+        ({"a": "gpu", "b": "gpu"}, {"deviceclass/a": 3, "deviceclass/b": 1, "gpu": 2}, 6),
+        ({"a": "other"}, {"deviceclass/a": 3}, 8),
+        ({"a": "gpu"}, {"cores.deviceclass/a": 3}, 8),
+    ],
+)
+def test_a_device_class_stands_for_the_resource_that_pays_for_it(resources, capability, expected):
+    limited = msgspec.convert(
+        {"metadata": {"name": "q"}, "spec": {"capability": capability}}, Queue
+    )
+    assert Volcano(limited, device_resources=resources).flood("q") == [expected]
+    ignored = [f"the resource {name}" for name in capability if name.startswith("cores.")]
+    assert limited.fields_without_effect() == ignored

@@ -79,6 +79,10 @@ class Claims:
         extended = found.spec.extended_resource_name if found else ""
         return self._mappings.get(device_class) or extended or IMPLICIT_PREFIX + device_class
 
+    def resources(self) -> dict[str, str]:
+        """`resource_of` each class that exists or is mapped."""
+        return {name: self.resource_of(name) for name in (*self._mappings, *self.classes)}
+
     def of_pod(self, namespace: str, spec: PodSpec, read: set[Key]) -> PodClaims:
         """For a pod that is yet to be created. What the answer depends on is added to `read`."""
         return self._joined([self._named(namespace, each, read) for each in spec.resource_claims])

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from muster.api.autoscalers.events import EVENT_KINDS
 from muster.api.devices.claims import Claims
 from muster.api.errors import BadField
@@ -153,8 +155,9 @@ class Informers:
 
     def read_queue_config(self, in_slices: Mapping[str, int] | None = None) -> QueueConfig:
         stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.by_kind[kind].values())
-        settings = self.settings
-        return read_queue_config(stored, settings.queue_config(), settings.timing(), in_slices)
+        resources = self.device_claims.resources()
+        settings = replace(self.settings.queue_config(), device_resources=resources)
+        return read_queue_config(stored, settings, self.settings.timing(), in_slices)
 
     def read_pod_defaults(self) -> PodDefaults:
         return PodDefaults(

@@ -81,7 +81,7 @@ class WorkloadSync:
         self._suspects_until = 0.0
         self._by_uid = informers.workloads_by_uid
         self._reshaped: dict[str, None] = {}  # Workloads whose pods or volumes have changed
-        self._config_stale = self._defaults_stale = self._nodes_stale = False
+        self._config_stale = self._defaults_stale = self._nodes_stale = self._slices_stale = False
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
         self._volumes = VolumeSync(informers, self._pods_changed)
@@ -171,6 +171,9 @@ class WorkloadSync:
         if self._nodes_stale and (now := self._clock()) >= self._reread_nodes_at:
             self._nodes_stale, self._reread_nodes_at = False, now + REREAD_NODES_AFTER
             self._configure()
+        if self._slices_stale:  # at once, or `allocationMode: All` could be charged too little
+            self._slices_stale = False
+            self.claims.set_most_for_one_node(self._devices.most_for_one_node())
         self.shapes.sync()
         reshaped, self._reshaped = self._reshaped, {}
         due = self._informers.quarantine.take_due(self._clock())
@@ -340,7 +343,7 @@ class WorkloadSync:
             self.request_schedule()
 
     def _slices_changed(self) -> None:
-        self._nodes_stale = True
+        self._nodes_stale = self._slices_stale = True
         self.request_schedule()
 
     def _configure(self) -> None:

@@ -203,6 +203,7 @@ class QueueConfig(Struct, frozen=True):
     shared_kinds: tuple[QueueKind, ...] = ()  # those whose queues a job names with no LocalQueue
     admission_fair_sharing: AdmissionFairSharing = AdmissionFairSharing()
     topologies: Mapping[str, Topology] = {}  # by name, for requests that name their own
+    device_resources: Mapping[str, str] = {}  # the quota resource of each known DeviceClass
 
     def topology_of(
         self, request: TopologyRequest | None, flavors: Iterable[str]

@@ -1,13 +1,16 @@
 """The schema of Volcano's Queue."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
 from muster.api.k8s.conditions import Condition
 from muster.api.k8s.meta import Column, Json, Model, Object
-from muster.api.k8s.quantity import Quantity
+from muster.api.k8s.quantity import Quantity, parse_all
 from muster.api.schema import crd
+from muster.core.model import resources as core
+from muster.core.model.device_charge import IMPLICIT_PREFIX
 from muster.integrations.volcano.names import DEFAULT_QUEUE, ROOT_QUEUE
 
 Resources = Annotated[
@@ -15,6 +18,7 @@ Resources = Annotated[
 ]
 State = Literal["Open", "Closing", "Closed", "Unknown"]
 BUILT_IN_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
+_OF_CLASS = "deviceclass/"  # followed by a DeviceClass's name, it is a number of its devices
 # The resources that the CRD's rules compare with `capability`. Kubernetes 1.30 estimates the cost
 # of parsing a quantity as if it could be megabytes long, so its budget allows only a few. For any
 # other resource, a queue that asks for more than its capability gets its capability.
@@ -29,6 +33,12 @@ def _within_capability(path: str) -> tuple[str, str]:
         ".isGreaterThan(quantity(string(self.capability[r]))))"
     )
     return rule, f"{path} is above capability; lower it, or raise capability"
+
+
+class Amounts(NamedTuple):
+    guarantee: core.Resources = core.Resources()
+    deserved: core.Resources = core.Resources()
+    capability: core.Resources = core.Resources()  # a resource that is not listed has no limit
 
 
 class Guarantee(Model):
@@ -46,10 +56,34 @@ class QueueSpec(Model):
     parent: Annotated[str, Meta(max_length=253)] = ""
     dequeue_strategy: Literal["traverse", "fifo"] = "traverse"
 
+    @property
+    def resource_names(self) -> list[str]:
+        return sorted({*self.capability, *self.deserved, *self.guarantee.resource})
+
+    def charged_as(self, device_resources: Mapping[str, str]) -> dict[str, str]:
+        """The quota resource of each DeviceClass that it names."""
+        named = (r.removeprefix(_OF_CLASS) for r in self.resource_names if r.startswith(_OF_CLASS))
+        return {name: device_resources.get(name, IMPLICIT_PREFIX + name) for name in named}
+
+    def amounts(self, device_resources: Mapping[str, str]) -> Amounts:
+        """By quota resource. Names that stand for the same one add up. Raises `BadField`."""
+        names = {_OF_CLASS + each: r for each, r in self.charged_as(device_resources).items()}
+
+        def read(written: Mapping[str, Quantity], path: str) -> core.Resources:
+            parsed = parse_all(written, f"spec.{path}").items()
+            return core.total(core.Resources({names.get(r, r): n}) for r, n in parsed)
+
+        return Amounts(
+            read(self.guarantee.resource, "guarantee.resource"),
+            read(self.deserved, "deserved"),
+            read(self.capability, "capability"),
+        )
+
 
 class MusterStatus(Model):
     closed_by: str = ""  # the closed ancestor, if the queue is closed only because of it
     last_order: str = ""  # the UID of the last Command that was carried out
+    device_resources: dict[str, str] = field(default_factory=dict)  # as `QueueSpec.charged_as`
 
 
 class QueueStatus(Model, omit_defaults=False):
@@ -100,8 +134,7 @@ class Queue(Object):
 
     def fields_without_effect(self) -> list[str]:
         notes = sorted(key for key in self.metadata.annotations if "volcano.sh/" in key)
-        named = {*self.spec.capability, *self.spec.deserved, *self.spec.guarantee.resource}
-        devices = sorted(name for name in named if "deviceclass/" in name)
+        devices = [name for name in self.spec.resource_names if f".{_OF_CLASS}" in name]
         return [*(f"the annotation {n}" for n in notes), *(f"the resource {d}" for d in devices)]
 
 

@@ -50,7 +50,11 @@ def queue_status(
         starting,
         len(workloads) - starting,
         _conditions(queue, inactive, is_parent, now),
-        MusterStatus(closed_by, queue.status.muster.last_order),
+        MusterStatus(
+            closed_by,
+            queue.status.muster.last_order,
+            queue.spec.charged_as(cache.config.device_resources),
+        ),
     )
 
 

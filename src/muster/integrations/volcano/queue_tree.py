@@ -11,12 +11,10 @@ For every other Queue:
 
 from collections.abc import Iterable, Mapping
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta
-from muster.api.k8s.quantity import parse_all
 from muster.api.kueue.grants import listed_namespaces
 from muster.api.kueue.queue_names import VOLCANO_QUEUE
 from muster.api.kueue.queue_reader import read_autoscaled
@@ -40,7 +38,7 @@ from muster.core.model.resources import (
     total,
 )
 from muster.integrations.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
-from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue, QueueSpec
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Amounts, Queue, QueueSpec
 
 MOST_DEPTH = 32
 _UNLIMITED = 2**63 * ONE
@@ -52,14 +50,6 @@ NOT_A_LEAF = InactiveReason(
 )
 
 
-class _Amounts(Struct, frozen=True):
-    """The amounts of a Queue, including all the Queues below it."""
-
-    guarantee: Resources = Resources()
-    deserved: Resources = Resources()
-    capability: Resources = Resources()  # a resource that is not listed has no limit
-
-
 def to_quota_tree(
     config: QueueConfig, stored: Iterable[Queue], on_nodes: Resources, timing: Timing
 ) -> QueueConfig:
@@ -67,7 +57,8 @@ def to_quota_tree(
     queues = {name: Queue(metadata=Meta(name)) for name in BUILT_IN_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = read_autoscaled(queues[ROOT_QUEUE].metadata)
-    hierarchy = _Hierarchy(queues, on_nodes, unlimited=autoscaled or config.quota_only)
+    unlimited = autoscaled or config.quota_only
+    hierarchy = _Hierarchy(queues, on_nodes, config.device_resources, unlimited=unlimited)
     shared = {("", queue_name(name)): hierarchy.local_queue(name) for name in queues}
     cohorts = {queue_name(name): hierarchy.cohort(name) for name in hierarchy.children}
     leaves = {queue_name(name): hierarchy.leaf(name, timing) for name in queues}
@@ -99,13 +90,19 @@ def ancestry(queues: Mapping[str, Queue], name: str) -> list[str]:
 
 class _Hierarchy:
     def __init__(
-        self, queues: Mapping[str, Queue], on_nodes: Resources, *, unlimited: bool
+        self,
+        queues: Mapping[str, Queue],
+        on_nodes: Resources,
+        device_resources: Mapping[str, str],
+        *,
+        unlimited: bool,
     ) -> None:
         self.children: dict[str, list[str]] = {ROOT_QUEUE: []}
         self._queues = queues
+        self._device_resources = device_resources
         self._parents: dict[str, str] = {}
         self._invalid: dict[str, InactiveReason] = {}
-        self._amounts: dict[str, _Amounts] = {}
+        self._amounts: dict[str, Amounts] = {}  # each includes the Queues below it
         for name in sorted(queues.keys() - {ROOT_QUEUE}):
             try:
                 self._parents[name] = ancestry(queues, name)[1]
@@ -121,7 +118,7 @@ class _Hierarchy:
         root = self._amounts[ROOT_QUEUE]
         whole = {r: _UNLIMITED if unlimited else on_nodes[r] for r in self._resources}
         whole = _capped(Resources(whole), root.capability).at_least(root.guarantee)
-        self._amounts[ROOT_QUEUE] = _Amounts(deserved=whole)
+        self._amounts[ROOT_QUEUE] = Amounts(deserved=whole)
         self._growth = {
             FlavorResource(FLAVOR, r): max(root.capability.get(r, _UNLIMITED) - whole[r], 0)
             for r in self._resources
@@ -159,7 +156,7 @@ class _Hierarchy:
         return core.Queue(
             queue_name(name),
             queue_name(name if is_parent else self._parents[name]),
-            self._quotas(_Amounts() if is_parent else self._amounts[name], Resources()),
+            self._quotas(Amounts() if is_parent else self._amounts[name], Resources()),
             spec.weight * ONE if granted else 0,
             groups=(core.ResourceGroup(self._resources, (FLAVOR,)),),
             strict=spec.dequeue_strategy == "fifo",
@@ -172,7 +169,7 @@ class _Hierarchy:
             kind=VOLCANO_QUEUE,
         )
 
-    def _quotas(self, own: _Amounts, of_children: Resources) -> dict[FlavorResource, core.Quota]:
+    def _quotas(self, own: Amounts, of_children: Resources) -> dict[FlavorResource, core.Quota]:
         """If its children deserve more than it has, nominal quota is negative and they compete."""
         return {
             FlavorResource(FLAVOR, r): core.Quota(
@@ -188,14 +185,14 @@ class _Hierarchy:
             self._read_subtree(child)
         below = self._sum_of_children(name)
         try:
-            self._amounts[name] = _amounts_of(self._queues[name], below)
+            self._amounts[name] = _amounts_of(self._queues[name], below, self._device_resources)
         except BadField as error:
             self._amounts[name] = below
             self._invalid.setdefault(name, InactiveReason("Invalid", str(error)))
 
-    def _sum_of_children(self, name: str) -> _Amounts:
+    def _sum_of_children(self, name: str) -> Amounts:
         children = [self._amounts[child] for child in self.children.get(name, ())]
-        return _Amounts(total(c.guarantee for c in children), total(c.deserved for c in children))
+        return Amounts(total(c.guarantee for c in children), total(c.deserved for c in children))
 
     def _inactive_reason(self, name: str) -> InactiveReason | None:
         queue = self._queues[name]
@@ -213,20 +210,17 @@ def _is_granted(queue: Queue) -> bool:
     return queue.metadata.name != DEFAULT_QUEUE or bool(stated)
 
 
-def _amounts_of(queue: Queue, below: _Amounts) -> _Amounts:
+def _amounts_of(queue: Queue, below: Amounts, device_resources: Mapping[str, str]) -> Amounts:
     """A Queue's amounts. Those that a parent leaves out are the sum of its children's."""
     queue.require_readable()
-    spec = queue.spec
-    capability = parse_all(spec.capability, "spec.capability")
-    guarantee = parse_all(spec.guarantee.resource, "spec.guarantee.resource")
-    deserved = parse_all(spec.deserved, "spec.deserved")
+    guarantee, deserved, capability = queue.spec.amounts(device_resources)
     _require_room("spec.guarantee.resource", guarantee, below.guarantee)
     _require_room("spec.capability", capability, below.guarantee)
     guarantee = guarantee.at_least(below.guarantee)
     stated = Resources({r: max(amount, guarantee[r]) for r, amount in deserved.items()})
     _require_room("spec.deserved", stated, below.deserved)
     deserved = _capped(stated.at_least(below.deserved).at_least(guarantee), capability)
-    return _Amounts(_capped(guarantee, capability), deserved, capability)
+    return Amounts(_capped(guarantee, capability), deserved, capability)
 
 
 def _require_room(field: str, limits: Resources, claimed: Resources) -> None:
