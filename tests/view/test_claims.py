@@ -21,5 +21,7 @@ from tests.support.claims import claiming
 def test_a_gated_pod_names_the_claim_that_it_may_lack(claims, made, ending):
     spec = manifests.template(schedulingGates=[{"name": "muster/placement"}], **claims)
     body = manifests.manifest("v1", "Pod", "p", **spec, status={"resourceClaimStatuses": made})
-    job = msgspec.convert(manifests.job("train"), Job)
-    assert obstacle(job, [msgspec.convert(body, Pod)]).endswith(ending)
+    job = msgspec.json.decode(msgspec.json.encode(manifests.job("train")), type=Job)
+    assert obstacle(job, [msgspec.json.decode(msgspec.json.encode(body), type=Pod)]).endswith(
+        ending
+    )
