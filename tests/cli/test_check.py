@@ -8,9 +8,9 @@ import subprocess
 import pytest
 import yaml
 
+from muster.api.kueue.check_reader import PROVISIONING
 from muster.api.schema import cel, crd
 from muster.cli.check.manifests import check_file
-from muster.integrations.provisioning.check import CONTROLLER
 from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
@@ -130,7 +130,7 @@ def cron_job(inner, **labels):
         (vcjob("a", plugins={"hcclrank": []}), "error", "hcclrank", "spec.plugins"),
         (vcjob("a", task(dependsOn={"name": ["x"]})), "error", "no task", "dependsOn"),
         (vcjob("a", task(topologyPolicy="x")), "warning", "not act", "tasks[0].topologyPolicy"),
-        (kueue("AdmissionCheck", "a", controllerName=CONTROLLER), "error", "must name", ""),
+        (kueue("AdmissionCheck", "a", controllerName=PROVISIONING), "error", "must name", ""),
         (job("a", cpu="lots"), "error", "write a quantity", "requests.cpu"),
         (job("a", parallelism="2"), "error", "malformed", "spec.parallelism"),
         (job("a", None, annotations={QUEUE: "a"}), "warning", "to metadata.labels", QUEUE),
