@@ -4,12 +4,14 @@ import math
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from muster.core.estimation.estimate import Snapshot, estimate_starts
 from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Timing
+from muster.core.model.queues import LocalQueue, Timing
 from muster.core.model.wait_reason import WaitCode
+from muster.core.planning.planner import HEAD_START
 from muster.core.planning.reservation import Reservation
 from muster.core.workload.info import WorkloadInfo
 from tests.core.harness import queue, role
@@ -68,6 +70,48 @@ def test_a_long_job_is_passed_only_by_those_queued_within_its_run_time():
     env.now = 200
     assert env.schedule().finish("first").running == {"short"}
     assert env.finish("short").running == {"long"}
+
+
+@pytest.mark.parametrize(
+    ("policy", "small", "waited", "starts"),
+    [
+        ({}, {}, 100, "rack"),
+        ({}, {}, 99, "small"),
+        ({}, {"queued_at": 1 - HEAD_START}, 100, "rack"),
+        ({}, {"queued_at": -HEAD_START}, 100, "small"),
+        ({}, {"priority": 1}, 100, "small"),
+        ({}, {"boost": 1}, 100, "small"),
+        ({"strict": True}, {}, 100, "small"),
+        ({"timing": Timing(math.inf)}, {}, 100, "small"),
+    ],
+)
+def test_a_free_rack_goes_to_a_job_that_has_waited_for_one(policy, small, waited, starts):
+    env = Racks(queue("q", 999, **{"timing": Timing(100)} | policy), a=2)
+    older = Gang("small", "ns", "small", "q", (role(1),), 0, -10, job="small")
+    env.write(WorkloadInfo(replace(older, **small)))
+    env.write(WorkloadInfo(Gang("rack", "ns", "rack", "q", (pods(2),), 0, 0, job="rack")))
+    env.now = waited
+    assert env.schedule().running == {starts}
+
+
+def test_it_does_not_pass_its_own_namespace_s_more_urgent_job_behind_an_older_one():
+    env = racks(a=3)
+    env.configure(replace(env.config, local_queues={("", "q"): LocalQueue("q")}))
+    env.enqueue_in("oldest", "other", "q", 4, job="oldest")
+    env.enqueue("rack", pods(2))
+    env.enqueue("urgent", 4, boost=1)
+    assert env.schedule().running == {"oldest", "urgent"}
+
+
+@pytest.mark.parametrize(("older_by", "reserved"), [(1000, "rack"), (HEAD_START, "small")])
+def test_the_head_start_counts_for_the_reservation_too(older_by, reserved):
+    env = racks(a=2).put("first", "a0 a1", run_time=500)
+    env.write(
+        WorkloadInfo(Gang("small", "ns", "small", "q", (role(4),), 0, -older_by, job="small"))
+    )
+    env.write(WorkloadInfo(Gang("rack", "ns", "rack", "q", (pods(2),), 0, 0, job="rack")))
+    assert env.schedule().scheduler.planner.reservations.by_queue["q"].gang.uid == reserved
+    assert env.finish("first").running == {reserved}
 
 
 def start_in_a_stream(seed, reserve_after):

@@ -16,7 +16,7 @@ from muster.core.planning.backfill import Backfill
 from muster.core.planning.earliest_start import earliest, is_still_valid
 from muster.core.planning.reservation import end_of
 from muster.core.planning.reservations import Reservations
-from muster.core.queue.cluster_queue import PendingQueue
+from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
 from muster.core.queue.pending import PendingQueues
 
 # Planning is costly, so a reservation is not computed again for this many seconds:
@@ -28,6 +28,7 @@ RETRY_AFTER = 300.0  # for a gang that would not fit even if all running gangs e
 MOST_TRIES = 4  # gangs of one queue that are planned for in one go
 MOST_COMPARED = 100  # gangs of one class that wait for a domain
 MOST_IN_A_TREE = 16  # reservations, as each holds back other queues; further queues take turns
+HEAD_START = 86400.0  # of a gang that waits for a domain; limited, so that no other gang starves
 
 
 class Planner:
@@ -108,6 +109,11 @@ class Planner:
             if not is_whole or stray_nodes(cache, each.gang, each.admission):
                 self._stale[each.admission.queue] = cache.now
                 self._queues.requeue_all(each.admission.queue)
+
+    def next_class(self, pending: PendingQueue) -> EquivalenceClass | None:
+        """The class to try next: the first in line, or one that may pass it for a domain."""
+        first, other = pending.first_active(), pending.first_for_domain()
+        return other if first and other and self._passes(pending, other.head, first.head) else first
 
     def is_up_to_date(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""
@@ -191,6 +197,17 @@ class Planner:
         waited = gang.queued_at + pending.queue.timing.reserve_after
         return max(waited, self._retry_after.get(gang.uid, -math.inf))
 
+    def _passes(self, pending: PendingQueue, gang: Gang, peer: Gang) -> bool:
+        """Whether a gang that requires a domain goes before a peer that could run anywhere.
+
+        The peer would break up a domain that has just come free, and can use the next gap instead.
+        """
+        return (
+            not pending.queue.strict
+            and self._eligible_at(pending, gang) <= self._cache.now
+            and gang.queued_at - HEAD_START < peer.queued_at
+        )
+
     def _candidates(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
         """The gangs to reserve for, best first: by usage, by priority, then by wait times size.
 
@@ -221,26 +238,29 @@ class Planner:
             (used, firsts[used, g.namespace].outranks(g), order(g), g) for used, g in eligible
         )
         best = [gang for *_, gang in ranked]
-        if best and best[0].requires_domain:
-            peers = [
-                gang for used, outranked, _, gang in ranked if (used, outranked) == ranked[0][:2]
-            ]
-            best.insert(0, self._first_due(pending, peers))
+        peers = [gang for used, outranked, _, gang in ranked if (used, outranked) == ranked[0][:2]]
+        if peers and (due := self._first_due(pending, peers)):
+            best.insert(0, due)
         return list({gang.uid: gang for gang in best}.values())[:MOST_TRIES]
 
-    def _first_due(self, pending: PendingQueue, heads: list[Gang]) -> Gang:
+    def _first_due(self, pending: PendingQueue, heads: list[Gang]) -> Gang | None:
         """Of the gangs that wait for a domain, the one that would end first had none waited.
 
         Domains come free one at a time, so a short gang should not wait out a long one's whole
         run. The long one is passed only by gangs that were queued within its run time.
+        None if the first of `heads` requires no domain, and none of them may pass it.
         """
         cache, first = self._cache, heads[0]
-        peers = (h for h in heads if h.requires_domain and h.priority == first.priority)
+        peers = [h for h in heads if h.requires_domain and h.priority == first.priority]
+        if not first.requires_domain:
+            had_one = first.uid in self.previously_reserved
+            peers = [h for h in peers if not had_one and self._passes(pending, h, first)]
         classes = (self._queues.class_of(head) for head in peers)
         gangs = (gang for each in classes for gang in islice(each.gangs, MOST_COMPARED))
         return min(
             (gang for gang in gangs if self._eligible_at(pending, gang) <= cache.now),
             key=lambda g: (g.uid not in self.previously_reserved, g.queued_at + cache.run_time(g)),
+            default=None,
         )
 
     def _plan(self, pending: PendingQueue, gang: Gang) -> bool:

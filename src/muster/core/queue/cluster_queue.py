@@ -44,6 +44,7 @@ class EquivalenceClass:
         self.shortage: Shortage | None = None
         self.denied_nomination: Nomination | None = None  # reservations left no quota for it
         self.preempting_nomination: Nomination | None = None  # without its victims
+        self.requires_domain = gang.requires_domain
         self.head = gang
         self.shortest: Gang | None = None  # the gang with the shortest stated run time
         self.add(gang)
@@ -89,6 +90,10 @@ class _Heap:
     def first(self) -> EquivalenceClass | None:
         return self._firsts[0] if self._firsts else None
 
+    def first_beside(self, gang: Gang) -> EquivalenceClass:
+        """The first of the classes against which the boost of this gang, which is here, counts."""
+        return self._by_namespace[gang.namespace][0]
+
     def add(self, eq_class: EquivalenceClass) -> None:
         namespace = eq_class.head.namespace
         if (peers := self._by_namespace.get(namespace)) is None:
@@ -129,6 +134,9 @@ class _HeapByUsage:
     def first(self) -> EquivalenceClass | None:
         return self._firsts.peekitem(0)[1] if self._firsts else None
 
+    def first_beside(self, gang: Gang) -> EquivalenceClass:
+        return self._heaps[self._past_usage.key_of(self._queue, gang)].first_beside(gang)
+
     def add(self, eq_class: EquivalenceClass) -> None:
         key = self._past_usage.key_of(self._queue, eq_class.head)
         self._heaps.setdefault(key, _Heap()).add(eq_class)
@@ -160,10 +168,19 @@ class PendingQueue:
         self.blocked_head: tuple[Gang, WaitReason] | None = None
         self._active = _HeapByUsage(queue.name, past_usage) if queue.by_usage else _Heap()
         self._holding = _Heap()  # active too, and first, since others wait for their quota
+        self._for_domains = _Heap()  # those of `_active` that require a domain
         self._inadmissible: dict[EquivalenceClass, None] = {}
 
     def first_active(self) -> EquivalenceClass | None:
         return self._holding.first() or self._active.first()
+
+    def first_for_domain(self) -> EquivalenceClass | None:
+        """The first active class that requires a domain, if no other is ahead but by its age."""
+        found, first = self._for_domains.first(), self._active.first()
+        if found is None or first is None or self._holding.first():
+            return None
+        ahead, outranks = (first, self._active.first_beside(found.head)), self._past_usage.outranks
+        return None if any(outranks(self.queue.name, c.head, found.head) for c in ahead) else found
 
     def classes(self) -> list[EquivalenceClass]:
         return [*self._holding, *self._active, *self._inadmissible]
@@ -198,14 +215,16 @@ class PendingQueue:
         if inadmissible:
             self._inadmissible[eq_class] = None
         else:
-            self._heap(eq_class).add(eq_class)
+            for heap in self._heaps(eq_class):
+                heap.add(eq_class)
 
     def remove(self, eq_class: EquivalenceClass) -> bool:
         """Returns whether the class was inadmissible."""
         if inadmissible := eq_class in self._inadmissible:
             del self._inadmissible[eq_class]
         else:
-            self._heap(eq_class).remove(eq_class)
+            for heap in self._heaps(eq_class):
+                heap.remove(eq_class)
         return inadmissible
 
     def inadmissible(self) -> list[EquivalenceClass]:
@@ -215,10 +234,12 @@ class PendingQueue:
         for eq_class in classes:
             if eq_class in self._inadmissible:
                 del self._inadmissible[eq_class]
-                self._heap(eq_class).add(eq_class)
+                self.add(eq_class)
 
-    def _heap(self, eq_class: EquivalenceClass) -> _Heap | _HeapByUsage:
-        return self._holding if eq_class.head.holds_quota else self._active
+    def _heaps(self, eq_class: EquivalenceClass) -> tuple[_Heap | _HeapByUsage, ...]:
+        if eq_class.head.holds_quota:
+            return (self._holding,)
+        return (self._active, self._for_domains) if eq_class.requires_domain else (self._active,)
 
 
 def _in_order(classes: Iterable[EquivalenceClass]) -> Iterator[Gang]:

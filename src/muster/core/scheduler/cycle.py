@@ -84,7 +84,7 @@ class Cycle:
 
     def _try_head(self, pending: PendingQueue) -> Nomination | WaitReason | None:
         """What the head of a queue could get. If that is nothing, it is marked inadmissible."""
-        eq_class = pending.first_active()
+        eq_class = self._planner.next_class(pending)
         if eq_class is None or self._behind_a_preemptor(pending, eq_class.head):
             return None
         with attributed_to(eq_class.head):
