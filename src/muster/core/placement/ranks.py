@@ -97,7 +97,8 @@ def terms_on_ranks(index: NodeIndex, gang: Gang) -> frozenset[PodTerm]:
 
 
 def taken_by(gang: Gang, pods: Sequence[PodInfo]) -> dict[str, Ranks]:
-    return {role.name: _ranks_of(role, pods) for role in gang.roles}
+    """The ranks that need no node: those of these pods, and those that have ended."""
+    return {r.name: _ranks_of(r, pods).union(r.ranks.ended if r.ranks else ()) for r in gang.roles}
 
 
 def split(
