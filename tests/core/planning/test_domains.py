@@ -94,6 +94,14 @@ def test_a_free_rack_goes_to_a_job_that_has_waited_for_one(policy, small, waited
     assert env.schedule().running == {starts}
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_job_that_one_node_could_hold_gets_no_head_start(count):
+    env = racks(a=1)
+    env.enqueue("older", 4)
+    env.enqueue("greedy", replace(pods(count), requests=role(1).requests))
+    assert env.schedule().running == {"older"}
+
+
 def test_it_does_not_pass_its_own_namespace_s_more_urgent_job_behind_an_older_one():
     env = racks(a=3)
     env.configure(replace(env.config, local_queues={("", "q"): LocalQueue("q")}))

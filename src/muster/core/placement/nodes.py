@@ -52,6 +52,7 @@ class NodeIndex:
     def __init__(self) -> None:
         self.by_name: dict[str, NodeInfo] = {}
         self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the buckets of usable nodes
+        self.sizes = Counter[Resources]()  # how many nodes have each allocatable
         self.devices = DeviceIndex()
         self.pods_with_anti_affinity: dict[PodInfo, None] = {}
         self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
@@ -75,6 +76,8 @@ class NodeIndex:
             self._unindex(node_info)
             before = node_info.node.allocatable if node_info.node else Resources()
             after = node.allocatable if node else Resources()
+            _add(self.sizes, before, -bool(node_info.node))
+            _add(self.sizes, after, +bool(node))
             node_info.node, node_info.free = node, _resized(node_info.free, before, after)
             self._index(node_info)
             node_info.memo.clear()

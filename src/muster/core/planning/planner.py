@@ -206,6 +206,15 @@ class Planner:
             not pending.queue.strict
             and self._eligible_at(pending, gang) <= self._cache.now
             and gang.queued_at - HEAD_START < peer.queued_at
+            and self._spans_nodes(gang)
+        )
+
+    def _spans_nodes(self, gang: Gang) -> bool:
+        """Any node is in some domain, so a smaller gang would ask for one only to go first."""
+        asked = total(role.charge_for(role.minimum) for role in gang.roles)
+        return sum(role.minimum for role in gang.roles) > 1 and not any(
+            all(size[name] >= amount for name, amount in asked.items())
+            for size in self._cache.cluster.nodes.sizes
         )
 
     def _candidates(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
