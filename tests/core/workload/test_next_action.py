@@ -209,6 +209,10 @@ CASES = {
         seen(replace(REFUSED, withdrawals=2), SUSPENDED),
         actions.Release(9, 0, NOW + 2, 3),
     ),
+    "larger than it was charged, again": (
+        seen(replace(REFUSED, evicted=EvictionReason.CHANGED, withdrawals=2), SUSPENDED),
+        actions.Release(9, 0, NOW + 2, 3),
+    ),
     "refused again, having preempted": (
         seen(
             replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), SUSPENDED

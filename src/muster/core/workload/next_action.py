@@ -295,7 +295,9 @@ def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Rele
     if info.evicted in LAPSES:
         pause = _backoff(timeouts, max(info.checks.timeouts - 1, 0))
         return actions.Release(time_used, info.timeouts, now + pause)
-    withdrawals = info.withdrawals + 1 if info.evicted in WITHDRAWALS else 0
+    # The count ends when its pods are ready, so only a job that changes at every start backs off.
+    may_recur = info.evicted in (*WITHDRAWALS, EvictionReason.CHANGED)
+    withdrawals = info.withdrawals + 1 if may_recur else 0
     if info.evicted is EvictionReason.NOT_READY or admitted.is_wasteful(info, info.evicted, ran):
         pause = _backoff(timeouts, info.timeouts)
         return actions.Release(time_used, info.timeouts + 1, now + pause, withdrawals)
