@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, islice
 
@@ -56,9 +56,9 @@ def assign_devices(shape: Shape, gpus: Gpus) -> dict[str, list[str]]:
     return {f"local-{n + 1}": list(islice(devices, each + (n < extra))) for n in range(nodes)}
 
 
-def rack_of(node: str) -> str:
-    """A pretend rack, so that topology can be tried. It follows from the name alone."""
-    return f"rack-{(int(node.removeprefix('local-')) - 1) // NODES_IN_A_RACK + 1}"
+def racks(nodes: Iterable[str]) -> dict[str, str]:
+    """A pretend rack for each node in turn, so that topology can be tried."""
+    return {node: f"rack-{n // NODES_IN_A_RACK + 1}" for n, node in enumerate(nodes)}
 
 
 def read_gpus(listing: str, visible: str | None) -> Gpus:

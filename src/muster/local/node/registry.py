@@ -16,7 +16,7 @@ from muster.local.node.host import capacity
 from muster.local.node.pod import GPU, Pod
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
-from muster.local.shape import rack_of
+from muster.local.shape import racks
 from muster.version import __version__
 
 log = logging.getLogger(__name__)
@@ -59,8 +59,8 @@ class Registry:
             for name in surplus - in_use:
                 await self._client.delete(NODES, Key("", name))
             surplus &= in_use
-        nodes = {**self._nodes, **{name: [] for name in surplus}}
-        await asyncio.gather(*map(self._register, nodes))
+        nodes = {**self._nodes, **{name: [] for name in sorted(surplus)}}
+        await asyncio.gather(*(self._register(*each) for each in racks(nodes).items()))
         return nodes
 
     async def schedulable(self) -> bool:
@@ -82,10 +82,10 @@ class Registry:
     async def _list(self) -> list[Json]:
         return await self._client.list(NODES, Json, query={"labelSelector": keys.LOCAL})
 
-    async def _register(self, name: str) -> None:
+    async def _register(self, name: str, rack: str) -> None:
         labels = {
             keys.LOCAL: "true",
-            keys.RACK: rack_of(name),
+            keys.RACK: rack,
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": _ARCH,
