@@ -20,7 +20,8 @@ from tests.faults.invariants.snapshot import Snapshot
 from tests.support import kubectl
 from tests.support.plane import FLAGS, prepared
 
-KINDS = [kind for kind in invariants.KINDS if kind != "RayCluster"]  # only the model has KubeRay
+# Only the model has KubeRay and an autoscaler, whose CRDs those two are.
+KINDS = [kind for kind in invariants.KINDS if kind not in ("RayCluster", "ProvisioningRequest")]
 _KEEP = [*FLAGS[Component.API_SERVER], "--etcd-compaction-interval=0"]
 KEEPING = FLAGS | {Component.API_SERVER: _KEEP}
 _WITHOUT_CACHE = {Component.API_SERVER: [*_KEEP, "--watch-cache=false"]}
