@@ -10,11 +10,11 @@ import yaml
 
 from muster.api.kueue.check_reader import PROVISIONING
 from muster.api.schema import cel, crd
-from muster.cli.check.manifests import check_file
 from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
 from tests.support.claims import claim_template, claiming, device_class
+from tests.support.file_check import check_file
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
 from tests.support.pods import member, pod

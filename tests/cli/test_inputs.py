@@ -10,7 +10,6 @@ import pytest
 
 from muster.api.errors import BadField
 from muster.api.podspec.slips import slips_in_spec
-from muster.cli.check.manifests import check_file
 from muster.cli.errors import CommandError
 from muster.cli.options import ManifestFormat
 from muster.cli.submit import archive, naming, spellings, stdin
@@ -19,6 +18,7 @@ from muster.cli.submit.flags import Flags
 from muster.cli.submit.report import Report
 from muster.cli.submit.variables import Variables, read_variables
 from tests.cli.shell import pipe
+from tests.support.file_check import check_file
 from tests.support.manifests import job
 from tests.support.training import pytorch_job
 from tests.support.volcano import task, vcjob

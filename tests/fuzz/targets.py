@@ -18,7 +18,6 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.podspec.shape import PodShape
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
-from muster.cli.check.manifests import check_file
 from muster.controller import config as controller_config
 from muster.controller.state.dry_runs import sample_pod
 from muster.controller.state.informers import Informers
@@ -44,6 +43,7 @@ from muster.web.cluster_cache import ClusterCache
 from muster.web.view_cache import ViewCache
 from tests.fuzz import inputs
 from tests.support import manifests
+from tests.support.file_check import check_file
 
 NOW = 1_900_000_000.0
 SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from muster.api.errors import BadField
-from muster.cli.check.manifests import check_file
 from muster.core.lifecycle.policy import Action, Cleanup, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.kubexec import agent
 from muster.local.ports import LOOPBACK, Port
 from tests.support import manifests
+from tests.support.file_check import check_file
 from tests.support.kubectl import dig
 from tests.support.training import read, training_job, v1_mpi_job, variables
 

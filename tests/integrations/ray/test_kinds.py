@@ -7,7 +7,6 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.admission_review import Request
 from muster.api.k8s.meta import reader
-from muster.cli.check.manifests import check_file
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
@@ -16,6 +15,7 @@ from muster.integrations.ray import cleanup
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.suspended.webhook import at_update
 from tests.faults.model.store import merged
+from tests.support.file_check import check_file
 from tests.support.kuberay import owned_by, pods, ray_cluster, ray_job
 from tests.support.manifests import QUEUE, job
 

@@ -7,11 +7,11 @@ import pytest
 
 from muster import keys
 from muster.api.schema.ignored_fields import noting_reader
-from muster.cli.check.manifests import check_file
 from muster.integrations.volcano.flows.job_flow import JobFlow
 from muster.integrations.volcano.flows.job_template import JobTemplate, patched
 from muster.integrations.volcano.flows.parent import Situation
 from muster.integrations.volcano.job.job import Job
+from tests.support.file_check import check_file
 from tests.support.volcano import cron_job, job_flow, job_template, task, vcjob
 
 DIAMOND = {"d": "bc", "c": "a", "b": "a", "a": ""}

@@ -67,12 +67,6 @@ def sources_of(files: Sequence[File]) -> Sources:
     return Sources(objects, in_files=True, mappings=mappings)
 
 
-def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
-    """Returns the findings, and for each object whether muster knows its kind."""
-    file = File(data, source)
-    return file.findings(sources_of([file])), file.known
-
-
 class _Manifest:
     """One document, with what the API server would say of it and what it would store."""
 
