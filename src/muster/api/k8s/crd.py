@@ -49,7 +49,7 @@ class Definition(Object):
 
     @property
     def is_ours(self) -> bool:
-        return MANAGED_BY.items() <= self.metadata.labels.items()
+        return is_managed_by_muster(self.metadata.labels)
 
     def defines(self, kind: type[Object]) -> bool:
         """False for another's CRD of a kind that muster then only queues, and so never replaces."""
@@ -65,3 +65,7 @@ class Definition(Object):
         """
         best = max(self.spec.versions, key=lambda version: (version.served, version.storage))
         return f"{self.spec.group}/{best.name}"
+
+
+def is_managed_by_muster(labels: dict[str, str]) -> bool:
+    return MANAGED_BY.items() <= labels.items()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from muster.api.installation import names as installation
-from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.crd import is_managed_by_muster
 from muster.api.k8s.meta import Object
 from muster.controller.webhook.certs import CertRotator, authorities_in, with_ours
 from muster.kube.client import Client
@@ -73,7 +73,7 @@ async def unregister(client: Client, api_versions: Iterable[str]) -> None:
     for api_version in api_versions:
         with contextlib.suppress(NotFound, Forbidden):
             stored = await client.get(API_SERVICES, _key(api_version), Json)
-            if MANAGED_BY.items() <= stored["metadata"].get("labels", {}).items():
+            if is_managed_by_muster(stored["metadata"].get("labels", {})):
                 await client.delete(API_SERVICES, _key(api_version))
                 services.add(stored["spec"].get("service", {}).get("namespace"))
     if EXTERNAL.namespace in services:

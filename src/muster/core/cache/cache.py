@@ -37,6 +37,11 @@ class AdmittedWorkload(Struct, frozen=True):
     started: bool = False  # its pods have all been ready under this admission
 
     @property
+    def is_running(self) -> bool:
+        """It is past its admission checks, and is neither waiting for victims nor leaving."""
+        return self.state is AdmissionState.ADMITTED and not self.admission.awaits_checks
+
+    @property
     def saved_at(self) -> float:
         """Its last checkpoint, or its start. Stopping it loses the work done since then."""
         return max(self.admitted_at, self.checkpoint_at)

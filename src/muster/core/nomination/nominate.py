@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
+from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.gang import Counts, Gang, Role
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
@@ -50,8 +50,7 @@ def _nominate(
 ) -> Nomination | WaitReason:
     search = Search(cache, queue, gang, pending_victims, ruled_out)
     known = cache.workloads.get(gang.uid)
-    runs = known and known.state is AdmissionState.ADMITTED and not known.admission.awaits_checks
-    have = known.admission.counts(known.gang) if known and runs else {}
+    have = known.admission.counts(known.gang) if known and known.is_running else {}
     if scale_up and cache.scale_ups.pools and gang.job:
         fallback = ScaleUpSearch(cache, queue, gang, pending_victims, ruled_out)
         result = _largest(gang, have, partial(fallback.improve_on, search))

@@ -201,8 +201,7 @@ class Simulation:
         cache = self.cache
         min_run_time = cache.config.queues[admitted.admission.queue].timing.min_run_time
         until = admitted.admitted_at + min_run_time
-        runs = admitted.state is AdmissionState.ADMITTED and not admitted.admission.awaits_checks
-        if not (min_run_time and runs) or until <= cache.now:
+        if not (min_run_time and admitted.is_running) or until <= cache.now:
             return False
         self.min_run_time_ends = min(self.min_run_time_ends, until)
         return True

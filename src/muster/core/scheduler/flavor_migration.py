@@ -82,9 +82,8 @@ class FlavorMigrator:
         for admitted in sorted(running, key=lambda each: each.gang.rank):
             gang = admitted.gang
             pods = tuple((r.count, r.requests, r.constraints, r.topology) for r in gang.roles)
-            if (
-                shape := (gang.namespace, admitted.admission.queue, pods, *admitted.usage)
-            ) in no_room:
+            shape = (gang.namespace, admitted.admission.queue, pods, *admitted.usage)
+            if shape in no_room:
                 continue
             if not (better := self._better(admitted)):
                 no_room.add(shape)
@@ -108,8 +107,7 @@ class FlavorMigrator:
     def _may_stop(self, admitted: AdmittedWorkload, queue: Queue) -> bool:
         """Nothing would bring back the pods of a job that is made of them."""
         gang = admitted.gang
-        is_running = admitted.state is AdmissionState.ADMITTED and not admitted.quarantined
-        is_running = is_running and not admitted.admission.awaits_checks
+        is_running = admitted.is_running and not admitted.quarantined
         restarts = gang.stoppable and gang.preemptable and gang.control is not PodControl.COMPOSED
         if not (is_running and restarts) or gang.uid in self._assumed.admissions:
             return False

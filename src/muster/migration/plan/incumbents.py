@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, field
 
-from muster.api.k8s.crd import MANAGED_BY, Definition
+from muster.api.k8s.crd import Definition, is_managed_by_muster
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import Json, Model, Object, title
 from muster.integrations.integration import Incumbent
@@ -93,7 +93,7 @@ class ApiService(Object):
 
     @property
     def is_ours(self) -> bool:
-        return MANAGED_BY.items() <= self.metadata.labels.items()
+        return is_managed_by_muster(self.metadata.labels)
 
 
 SIGNS: tuple[type[Object], ...] = (

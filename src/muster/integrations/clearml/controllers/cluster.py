@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Collection
 
 from muster import keys
-from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.crd import MANAGED_BY, is_managed_by_muster
 from muster.api.k8s.meta import Json, Meta, Object
 from muster.api.k8s.patch import Patch, conditional, with_finalizer
 from muster.api.k8s.pod import Pod
@@ -89,7 +89,7 @@ class ClusterClient:
         """A Secret of this name that muster did not create is left alone."""
         with contextlib.suppress(NotFound):
             meta = (await self._client.get(SECRETS, Key(namespace, name), Object)).metadata
-            if MANAGED_BY.items() <= meta.labels.items():
+            if is_managed_by_muster(meta.labels):
                 await self._client.delete(SECRETS, Key(namespace, name), uid=meta.uid)
 
     async def ensure_service(self, job: batch.Job, body: Json) -> None:
